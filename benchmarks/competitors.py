@@ -6,12 +6,42 @@
 import numpy as np
 from problems import encode
 
+import sondage as sd
+
+GAIN_BELOW = 0.002  # of the range
+
+
+class Sondage:
+    """Default settings. The threshold shapes only the advice, which is noted and not followed."""
+
+    def __init__(self, problem, exact, seed):
+        self.noise = {"y_sd": 0} if exact else {}
+        self.campaign = sd.Campaign(
+            problem.variables,
+            sd.Maximize("y"),
+            candidates=problem.candidates,
+            stop=sd.Stop(gain_below=GAIN_BELOW * np.ptp(problem.extremes)),
+            initial_runs=problem.starts,
+            seed=seed,
+        )
+        self.run = {}
+
+    def tell(self, settings, reading):
+        self.campaign.tell({**self.run, **settings, "y": reading, **self.noise})
+
+    def ask(self, available):
+        self.run = self.campaign.ask(among=available)
+        return {name: value for name, value in self.run.items() if name != "run"}
+
+    def recommend(self):
+        return self.campaign.best().at
+
 
 class Peer:
     """Keeps the runs for a product that takes arrays."""
 
-    def __init__(self, variables, exact, seed):
-        self.variables, self.exact, self.seed = variables, exact, seed
+    def __init__(self, problem, exact, seed):
+        self.variables, self.exact, self.seed = problem.variables, exact, seed
         self.rows, self.readings = [], []
         self.on_table = False
 
@@ -26,17 +56,14 @@ class Peer:
         gaps = np.linalg.norm(encode(self.variables, available) - np.ravel(point), axis=1)
         return available.iloc[gaps.argmin()].to_dict()
 
-    def remarks(self):
-        return {}
-
 
 class BoTorch(Peer):
     """SingleTaskGP refitted at each step, qLogNEI, and the posterior mean's maximum at the end."""
 
-    def __init__(self, variables, exact, seed):
+    def __init__(self, problem, exact, seed):
         import torch
 
-        super().__init__(variables, exact, seed)
+        super().__init__(problem, exact, seed)
         torch.manual_seed(seed)
 
     def model_class(self):
@@ -97,11 +124,11 @@ class RelevancePursuit(BoTorch):
 class Optuna(Peer):
     """GPSampler and `best_params`. It takes no list of rows, so it gets the nearest one."""
 
-    def __init__(self, variables, exact, seed):
+    def __init__(self, problem, exact, seed):
         import optuna
         from optuna.distributions import CategoricalDistribution, FloatDistribution
 
-        super().__init__(variables, exact, seed)
+        super().__init__(problem, exact, seed)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         sampler = optuna.samplers.GPSampler(
             seed=seed, n_startup_trials=1, deterministic_objective=exact
@@ -109,7 +136,7 @@ class Optuna(Peer):
         self.study = optuna.create_study(direction="maximize", sampler=sampler)
         self.distributions = {
             name: CategoricalDistribution(d) if isinstance(d, list) else FloatDistribution(*d)
-            for name, d in variables.items()
+            for name, d in self.variables.items()
         }
         self.trial = None
 
@@ -141,8 +168,8 @@ class Optuna(Peer):
 class GpCAM(Peer):
     """The default kernel with a learnt noise level, trained at each step; noisy EI."""
 
-    def __init__(self, variables, exact, seed):
-        super().__init__(variables, exact, seed)
+    def __init__(self, problem, exact, seed):
+        super().__init__(problem, exact, seed)
         np.random.seed(seed)  # noqa: NPY002 (gpCAM draws from the global generator)
         self.gp = None
 
@@ -184,4 +211,10 @@ class GpCAM(Peer):
         return self.maximise("maximum")
 
 
-PEERS = {"botorch": BoTorch, "pursuit": RelevancePursuit, "optuna": Optuna, "gpcam": GpCAM}
+COMPETITORS = {
+    "sondage": Sondage,
+    "botorch": BoTorch,
+    "pursuit": RelevancePursuit,
+    "optuna": Optuna,
+    "gpcam": GpCAM,
+}

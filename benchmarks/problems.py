@@ -38,6 +38,7 @@ class Function:
     runs: int
     conditions = ("noise", "gross", "exact")
     starts = 10
+    candidates = None
 
     @property
     def name(self):
@@ -59,7 +60,9 @@ class Function:
         def polish(start, sign):
             box = [(0, 1)] * self.size
             for method in ("Nelder-Mead", "L-BFGS-B"):
-                start = minimize(lambda u: sign * self.formula(u), start, method=method, bounds=box).x
+                start = minimize(
+                    lambda u: sign * self.formula(u), start, method=method, bounds=box
+                ).x
             return float(self.formula(start))
 
         low = min(polish(points[i], 1) for i in order[:8])
@@ -105,6 +108,7 @@ class Table:
         }
         groups = (sign * frame[result]).groupby([frame[name] for name in self.variables])
         self.readings = {key: list(values) for key, values in groups}
+        self.candidates = pd.DataFrame(list(self.readings), columns=list(self.variables))
         means = groups.mean()
         self.extremes = float(means.min()), float(means.max())
         self.runs = int(np.clip(len(means) // 4, 20, 50))
@@ -127,7 +131,7 @@ class TableInstrument:
         self.left = {key: rng.permutation(rows).tolist() for key, rows in table.readings.items()}
         self.table = table
         self.gross = np.zeros(table.runs, bool)
-        self.available = pd.DataFrame(list(self.left), columns=list(table.variables))
+        self.available = table.candidates
         self.starts = self.available.sample(table.starts, random_state=rng).to_dict("records")
         self.labels = dict(zip(self.left, self.available.index, strict=True))
 

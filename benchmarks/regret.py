@@ -11,7 +11,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import problems
-from competitors import PEERS
+from competitors import COMPETITORS, Sondage
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
@@ -34,20 +34,32 @@ def campaign(competitor, problem, condition, seed):
     """Regrets, as shares of the problem's range."""
     instrument = problem.instrument(condition, seed)
     exact = condition == "exact"
-    product = competitor(problem.variables, exact, seed)
-    rows, readings = [], []
-    for run in range(problem.runs):
-        started = run >= problem.starts
-        rows.append(product.ask(instrument.available) if started else instrument.starts[run])
-        readings.append(instrument.measure(rows[-1]))
-        product.tell(rows[-1], readings[-1])
+    product = competitor(problem, exact, seed)
+    rows, readings, notes = [], [], {}
 
     def regret(settings):
         low, high = problem.extremes
         return round((high - problem.truth(settings)) / (high - low), 7)
 
+    def heed_advice():
+        watched = isinstance(product, Sondage) and condition != "table" and "stopped" not in notes
+        if watched and product.campaign.advice().stop:
+            notes.update(stopped=len(rows), regret_at_stop=regret(product.recommend()))
+
+    for run in range(problem.runs):
+        started = run >= problem.starts
+        rows.append(product.ask(instrument.available) if started else instrument.starts[run])
+        readings.append(instrument.measure(rows[-1]))
+        product.tell(rows[-1], readings[-1])
+        if started:
+            heed_advice()
+    if isinstance(product, Sondage):
+        best, flagged = product.campaign.best(), product.campaign.runs.outlier_probability >= 0.5
+        notes["covered"] = best.low <= problem.truth(best.at) <= best.high
+        for name, which in (("gross", instrument.gross), ("good", ~instrument.gross)):
+            notes[name] = [int(flagged[which].sum()), int(which.sum())]
     common = common_recommendation(problem, rows, readings, instrument.gross, exact)
-    return {"regret": regret(product.recommend()), "common": regret(common)}
+    return {"regret": regret(product.recommend()), "common": regret(common)} | notes
 
 
 def read(path):
@@ -56,7 +68,7 @@ def read(path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("competitor", choices=PEERS)
+    parser.add_argument("competitor", choices=COMPETITORS)
     parser.add_argument("--tables", type=Path, help="the folder of real tables")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--conditions", nargs="+", default=["noise", "gross", "exact", "table"])
@@ -72,7 +84,7 @@ def main():
                     continue
                 start = time.perf_counter()
                 line = {"problem": problem.name, "condition": condition, "seed": seed}
-                line |= campaign(PEERS[options.competitor], problem, condition, seed)
+                line |= campaign(COMPETITORS[options.competitor], problem, condition, seed)
                 with path.open("a") as file:
                     file.write(json.dumps(line) + "\n")
                 print(line, f"{time.perf_counter() - start:.1f} s", flush=True)

@@ -1,0 +1,62 @@
+"""Sondage decides which experiment to run next."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from sondage import inference as inference
+    from sondage.campaign.campaign import Campaign as Campaign
+    from sondage.campaign.results import Best as Best
+    from sondage.campaign.results import Estimate as Estimate
+    from sondage.campaign.results import Result as Result
+    from sondage.campaign.results import Run as Run
+    from sondage.decide import acquisitions as acquisitions
+    from sondage.decide.goals import Maximize as Maximize
+    from sondage.decide.goals import Minimize as Minimize
+    from sondage.decide.stopping import Advice as Advice
+    from sondage.decide.stopping import Stop as Stop
+    from sondage.errors import Exhausted as Exhausted
+    from sondage.errors import SondageError as SondageError
+    from sondage.gp import kernels as kernels
+    from sondage.gp import means as means
+    from sondage.gp import noise as noise
+    from sondage.inference.belief import Prediction as Prediction
+    from sondage.inference.fitting import fit as fit
+    from sondage.inference.model import Model as Model
+    from sondage.space.variables import Choice as Choice
+    from sondage.space.variables import Integer as Integer
+    from sondage.space.variables import Levels as Levels
+    from sondage.space.variables import Real as Real
+
+# Names load on first use, so that `import sondage` and `sondage --help` do not wait for SciPy.
+_NAMES = {
+    "campaign.campaign": ["Campaign"],
+    "campaign.results": ["Best", "Estimate", "Result", "Run"],
+    "decide.goals": ["Maximize", "Minimize"],
+    "decide.stopping": ["Advice", "Stop"],
+    "errors": ["Exhausted", "SondageError"],
+    "inference.belief": ["Prediction"],
+    "inference.fitting": ["fit"],
+    "inference.model": ["Model"],
+    "space.variables": ["Choice", "Integer", "Levels", "Real"],
+}
+_MODULES = ["decide.acquisitions", "gp.kernels", "gp.means", "gp.noise", "inference"]
+_HOMES = {name: home for home, names in _NAMES.items() for name in names}
+_HOMES |= {module.rpartition(".")[2]: module for module in _MODULES}
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, "__version__"])
+
+
+def _load(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sondage' has no attribute {name!r}")
+    home = import_module(f"sondage.{_HOMES[name]}")
+    return home if _HOMES[name] in _MODULES else getattr(home, name)
+
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy one
+    __getattr__ = _load

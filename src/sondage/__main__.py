@@ -1,0 +1,3 @@
+from sondage.cli.commands import main
+
+main()

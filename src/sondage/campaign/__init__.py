@@ -1,0 +1,1 @@
+"""The specification, the event log and the campaign."""

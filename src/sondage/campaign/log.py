@@ -1,0 +1,113 @@
+"""The append-only log of events, and the belief that is cached beside it."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sondage.errors import SondageError
+
+NAME = "campaign.sqlite"
+FORMAT = 1
+LOCK_WAIT = 3600  # seconds: another process may be in the middle of a long ask
+SCHEMA = (
+    "CREATE TABLE events (position INTEGER PRIMARY KEY, time TEXT NOT NULL, body TEXT NOT NULL)",
+    "CREATE TABLE cache (key TEXT PRIMARY KEY, belief BLOB NOT NULL)",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+Event = dict[str, Any]
+
+
+@dataclass
+class Change:
+    """What a transaction adds: all of it is kept, or none."""
+
+    events: list[Event] = field(default_factory=list)
+    cache: tuple[str, bytes] | None = None
+
+
+class Log:
+    """A log in memory alone."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+
+    def refresh(self) -> None:
+        """Take in what other processes have added."""
+
+    def cached(self, key: str) -> bytes | None:
+        return None
+
+    @contextmanager
+    def writing(self) -> Iterator[Change]:
+        yield (change := Change())
+        self.events += change.events
+
+
+class StoredLog(Log):
+    """A log in SQLite. No connection is held between calls, so it can be copied and shared."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.path = folder / NAME
+
+    @contextmanager
+    def _connection(self, begin: str) -> Iterator[sqlite3.Connection]:
+        """A transaction, which closing rolls back unless it was committed."""
+        try:
+            with closing(sqlite3.connect(self.path, timeout=LOCK_WAIT, isolation_level=None)) as db:
+                db.execute("PRAGMA synchronous = EXTRA")
+                db.execute(begin)
+                yield db
+        except sqlite3.Error as error:
+            raise SondageError(
+                f"{self.path} cannot be used: {error}. Nothing was changed."
+            ) from None
+
+    def _read(self, db: sqlite3.Connection) -> bool:
+        """Take in new events. False if the file holds no log yet."""
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT:
+            raise SondageError(
+                f"{self.path} is in format {version}, from a newer Sondage. Upgrade."
+            )
+        if version:
+            query = "SELECT body FROM events WHERE position >= ? ORDER BY position"
+            self.events += [json.loads(body) for (body,) in db.execute(query, [len(self.events)])]
+        elif self.events:
+            raise SondageError(f"{self.path} was emptied or removed while in use. Restore it.")
+        return bool(version)
+
+    def refresh(self) -> None:
+        if self.events or self.path.exists():
+            with self._connection("BEGIN") as db:
+                self._read(db)
+
+    def cached(self, key: str) -> bytes | None:
+        if not self.events:
+            return None
+        with self._connection("BEGIN") as db:
+            row = db.execute("SELECT belief FROM cache WHERE key = ?", [key]).fetchone()
+        return row[0] if row else None
+
+    @contextmanager
+    def writing(self) -> Iterator[Change]:
+        with self._connection("BEGIN IMMEDIATE") as db:
+            exists = self._read(db)
+            yield (change := Change())
+            for statement in () if exists else SCHEMA:
+                db.execute(statement)
+            now = datetime.now(UTC).isoformat(timespec="milliseconds")
+            numbered = enumerate(change.events, len(self.events))
+            rows = [(position, now, json.dumps(e, ensure_ascii=False)) for position, e in numbered]
+            db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
+            if change.cache:
+                db.execute("DELETE FROM cache")
+                db.execute("INSERT INTO cache VALUES (?, ?)", change.cache)
+            db.execute("COMMIT")
+        self.events += change.events

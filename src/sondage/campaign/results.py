@@ -1,0 +1,88 @@
+"""What is measured, and what is believed about it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sondage import checks
+from sondage.errors import SondageError
+
+OVERSHOOT = 0.1  # of the possible range: noise can carry an honest reading this far outside it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A measured quantity. A reading well outside `possible` is kept, but not modelled."""
+
+    unit: str = ""
+    possible: tuple[float, float] = (-math.inf, math.inf)
+    column: str = ""
+
+    def __post_init__(self) -> None:
+        ends = tuple(checks.parsed(v, "possible") for v in checks.listed(self.possible, "possible"))
+        if len(ends) != 2 or not ends[0] < ends[1]:
+            raise SondageError(f"possible must be a low and a higher value, not {self.possible}.")
+        object.__setattr__(self, "possible", ends)
+
+    def admits(self, reading: float) -> bool:
+        low, high = self.possible
+        margin = OVERSHOOT * (high - low)
+        return low - margin <= reading <= high + margin
+
+    def show(self, value: float, uncertainty: float = 0.0) -> str:
+        return f"{shown(value, uncertainty)} {self.unit}".strip()
+
+
+def shown(value: float, uncertainty: float) -> str:
+    """With three digits, or as many more as two of the uncertainty need."""
+    sharpness = abs(value) / uncertainty if uncertainty else 0.0
+    digits = min(max(3, math.ceil(math.log10(max(sharpness, 1))) + 1), 15)
+    return f"{float(f'{value:.{digits}g}'):.15g}"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The true response at one setting: its mean, standard deviation and 95 % interval."""
+
+    mean: float
+    sd: float
+    low: float
+    high: float
+
+    def show(self, result: Result) -> str:
+        low, high = shown(self.low, self.sd), shown(self.high, self.sd)
+        return f"{result.show(self.mean, self.sd)} (95 %: {low} to {high})"
+
+
+@dataclass(frozen=True)
+class Best(Estimate):
+    """The settings expected to do best. `observed` is the best raw reading, wherever it was."""
+
+    at: dict[str, Any]
+    observed: float
+
+
+class Run(Mapping[str, Any]):
+    """A suggestion: a mapping of "run" (its id) and the variables.
+
+    `why` says how it was chosen. `expected` is None until two readings differ.
+    """
+
+    def __init__(
+        self, run: int, settings: Mapping[str, Any], why: str, expected: Estimate | None
+    ) -> None:
+        self._values = {"run": run, **settings}
+        self.why, self.expected = why, expected
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return f"Run({self._values})"

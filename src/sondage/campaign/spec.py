@@ -1,0 +1,153 @@
+"""The specification: all that a user says about a campaign, checked."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sondage import checks
+from sondage.campaign.results import Result
+from sondage.decide.acquisitions import ACQUISITIONS, EGU, Acquisition
+from sondage.decide.goals import Goal
+from sondage.decide.stopping import Stop
+from sondage.errors import SondageError
+from sondage.inference.model import Model
+from sondage.parts import part
+from sondage.space import design
+from sondage.space.domains import Domain, domain
+from sondage.space.rules import Rule, rule
+from sondage.space.space import Settings, Space
+from sondage.space.variables import Variable, variable
+from sondage.tables import csv
+
+RESERVED = ("run", "status", "outlier_probability")
+NOISE_SUFFIXES = ("_sd", "_var")
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Adds the place to the message of a user's error."""
+    try:
+        yield
+    except SondageError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    variables: Mapping[str, Variable]
+    goal: Goal
+    rules: Sequence[str | Callable[[Settings], bool]] = ()
+    results: Mapping[str, Result] = field(default_factory=dict)
+    candidates: Any = None  # a table; points once checked
+    stop: Stop = field(default_factory=Stop)
+    initial_runs: int | None = None
+    model: Model = field(default_factory=Model)
+    acquisition: Acquisition = field(default_factory=EGU)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        def settle(name: str, value: Any) -> None:
+            object.__setattr__(self, name, value)
+
+        _require(self.variables, Mapping, "variables", '{"temp": (30, 180)}')
+        _require(self.goal, Goal, "goal", 'sd.Maximize("yield")')
+        _require(self.goal.result, str, "The goal's result", '"yield"')
+        _require(self.results, Mapping, "results", '{"yield": sd.Result(unit="%")}')
+        _require(self.stop, Stop, "stop", "sd.Stop(runs=40)")
+        _require(self.model, Model, "model", 'sd.Model(kernel="matern52")')
+        variables = {}
+        for name, given in self.variables.items():
+            with within(f"Variable {name}"):
+                variables[name] = variable(given)
+        for name, result in self.results.items():
+            _require(result, Result, f"Result {name}", 'sd.Result(unit="%")')
+        if self.results:
+            checks.among(self.goal.result, self.results, "The goal's result")
+        settle("variables", variables)
+        settle("results", dict(self.results) or {self.goal.result: Result()})
+        self._check_names()
+        settle("rules", checks.listed(self.rules, "rules"))
+        settle("acquisition", part(self.acquisition, ACQUISITIONS, "acquisition"))
+        settle("seed", checks.whole(self.seed, "seed", 0))
+        if self.initial_runs is not None:
+            settle("initial_runs", checks.whole(self.initial_runs, "initial_runs", 0))
+        if self.candidates is not None:
+            with within("candidates"):
+                settle("candidates", self.points(self.candidates))
+        _ = self.parsed_rules
+
+    def _check_names(self) -> None:
+        if not self.variables:
+            raise SondageError("A campaign needs at least one variable.")
+        taken = {*RESERVED, *(f"{r}{suffix}" for r in self.results for suffix in NOISE_SUFFIXES)}
+        for name in [*self.variables, *self.results]:
+            if not isinstance(name, str) or not name or name != name.strip():
+                raise SondageError(
+                    f"{name!r} cannot be a name: use text with no space at its ends."
+                )
+            if name in taken:
+                raise SondageError(f'The name "{name}" is reserved or used twice. Choose another.')
+            taken.add(name)
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(self.variables)
+
+    @cached_property
+    def parsed_rules(self) -> list[Rule]:
+        return [rule(given, self.space) for given in self.rules]
+
+    @cached_property
+    def domain(self) -> Domain:
+        return domain(self.space, self.parsed_rules, self.candidates)
+
+    @cached_property
+    def choices(self) -> np.ndarray:
+        return np.where(self.space.is_choice, self.space.counts, 0).astype(int)
+
+    @property
+    def result(self) -> Result:
+        return self.results[self.goal.result]
+
+    @property
+    def design_size(self) -> int:
+        if self.initial_runs is not None:
+            return self.initial_runs
+        size = design.default_size(self.space)
+        return min(size, max(2, 2 * self.stop.runs // 3)) if self.stop.runs else size
+
+    def columns(self, table: Any) -> csv.Columns:
+        """A DataFrame, a CSV file's path, rows or columns, with each `column` under its name."""
+        if isinstance(table, str | PathLike):
+            columns = csv.read(Path(table))
+        elif isinstance(table, Mapping):
+            columns = {name: list(checks.listed(cells, name)) for name, cells in table.items()}
+        elif hasattr(table, "columns"):
+            if len(set(table.columns)) < len(table.columns):
+                raise SondageError("The table has two columns of one name.")
+            columns = {name: table[name].to_list() for name in table.columns}
+        else:
+            rows = checks.listed(table, "A table")
+            for row in rows:
+                _require(row, Mapping, "A row", '{"temp": 80}')
+            columns = {name: [row.get(name) for row in rows] for name in (rows[0] if rows else ())}
+        described: dict[str, Variable | Result] = {**self.variables, **self.results}
+        names = {given.column: name for name, given in described.items() if given.column}
+        named = {names.get(heading, heading): cells for heading, cells in columns.items()}
+        if len(named) < len(columns):
+            raise SondageError("The table has a quantity under both its name and its column.")
+        return named
+
+    def points(self, table: Any) -> np.ndarray:
+        return self.space.points(self.columns(table))
+
+
+def _require(value: object, kind: Any, what: str, example: str) -> None:
+    if not isinstance(value, kind):
+        raise SondageError(f"{what} must be like {example}, not {value!r}.")

@@ -1,0 +1,208 @@
+"""`campaign.toml`: a specification to and from the file that people edit."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sondage import checks, parts
+from sondage.campaign.results import Result
+from sondage.campaign.spec import Spec, within
+from sondage.decide.acquisitions import ACQUISITIONS
+from sondage.decide.goals import GOALS
+from sondage.decide.stopping import Stop
+from sondage.errors import SondageError
+from sondage.inference.model import PARTS, Model
+from sondage.space.rules import name_of
+from sondage.space.space import Settings
+from sondage.space.variables import Choice, Integer, Levels, Real, Variable
+from sondage.tables import csv
+from sondage.tables.files import replacing
+
+NAME = "campaign.toml"
+CANDIDATES = "candidates.csv"
+TOP_KEYS = [*(f.name for f in fields(Spec)), "python_rules"]
+
+Functions = Mapping[str, Callable[[Settings], bool]]
+
+
+def read_text(folder: Path) -> str:
+    try:
+        return (folder / NAME).read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        raise SondageError(f'There is no {NAME} in {folder}. "sondage init" writes one.') from None
+    except (OSError, UnicodeDecodeError) as error:
+        raise SondageError(f"{folder / NAME} cannot be read as UTF-8 text: {error}.") from None
+
+
+def parse(text: str, folder: Path, functions: Functions) -> Spec:
+    """`functions` are the rules that only a Python program can supply, by name."""
+    with within(NAME):
+        try:
+            table = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise SondageError(f"{error}.") from None
+        for key in table:
+            checks.among(key, TOP_KEYS, "The key")
+        for key, build in (("variables", _variable), ("results", _result)):
+            table[key] = _section(table.get(key, {}), key, build)
+        for key, kind in (("stop", Stop), ("model", Model)):
+            with within(f"[{key}]"):
+                table[key] = parts.from_table(kind, _in_place(table.get(key, {})))
+        with within("[goal]"):
+            table["goal"] = _goal(_in_place(table.get("goal", {})))
+        if "candidates" in table:
+            table["candidates"] = folder / str(table["candidates"])
+        coded = checks.listed(table.pop("python_rules", ()), "python_rules")
+        table["rules"] = [
+            *checks.listed(table.get("rules", ()), "rules"),
+            *(functions.get(str(name)) or _absent(str(name)) for name in coded),
+        ]
+        return Spec(**table)
+
+
+def _in_place(section: Any, names_are_free: bool = False) -> Mapping[str, Any]:
+    if not isinstance(section, Mapping):
+        raise SondageError(f"Expected a table, not {section!r}.")
+    for key, value in section.items():
+        # A variable may well be called "seed" or "model", but "rules" is a slip.
+        free = names_are_free and (isinstance(value, Mapping) or key in ("model", "acquisition"))
+        if key in TOP_KEYS and not free:
+            raise SondageError(
+                f'"{key}" has landed inside this table. Move it to the top of the file.'
+            )
+    return section
+
+
+def _section(section: Any, key: str, build: Callable[[Any], Any]) -> dict[str, Any]:
+    with within(f"[{key}]"):
+        section = _in_place(section, names_are_free=True)
+    built = {}
+    for name, given in section.items():
+        with within(f"[{key}] {name}"):
+            built[name] = build(given)
+    return built
+
+
+def _variable(given: Any) -> Any:
+    if not isinstance(given, Mapping):
+        return given
+    table = dict(given)
+    kind: type = Choice if "choices" in table else Levels if "levels" in table else Real
+    if kind is Real and isinstance(table.get("integer"), bool):
+        kind = Integer if table.pop("integer") else Real
+    return parts.from_table(kind, table)
+
+
+def _result(given: Any) -> Any:
+    return parts.from_table(Result, given)
+
+
+def _goal(table: Mapping[str, Any]) -> Any:
+    goals = [GOALS[checks.among(key, GOALS, "The key")](result) for key, result in table.items()]
+    if len(goals) != 1:
+        raise SondageError('It needs exactly one line, like maximize = "yield".')
+    return goals[0]
+
+
+def _absent(name: str) -> Callable[[Settings], bool]:
+    def refuse(_: Settings) -> bool:
+        raise SondageError(
+            f'The rule "{name}" is a Python function. Resume from Python, with '
+            "sd.Campaign(..., rules=..., path=...), so that it is obeyed."
+        )
+
+    refuse.__name__ = name
+    return refuse
+
+
+def functions_of(spec: Spec) -> Functions:
+    """The rules that are functions. Names are made distinct, since all lambdas share one."""
+    functions: dict[str, Callable[[Settings], bool]] = {}
+    for given in spec.rules:
+        if callable(given):
+            name = name_of(given)
+            functions[f"{name} {len(functions) + 1}" if name in functions else name] = given
+    return functions
+
+
+def to_table(spec: Spec) -> dict[str, Any]:
+    """Plain values, in full: two specifications agree where their tables do."""
+    goal = next(key for key, kind in GOALS.items() if isinstance(spec.goal, kind))
+    return {
+        "seed": spec.seed,
+        "rules": [given for given in spec.rules if isinstance(given, str)],
+        "python_rules": list(functions_of(spec)),
+        "candidates": None if spec.candidates is None else CANDIDATES,
+        "initial_runs": spec.initial_runs,
+        "acquisition": parts.spelling(spec.acquisition, ACQUISITIONS),
+        "variables": {name: _variable_table(v) for name, v in spec.variables.items()},
+        "results": {name: parts.to_table(result) for name, result in spec.results.items()},
+        "goal": {goal: spec.goal.result},
+        "stop": parts.to_table(spec.stop),
+        "model": {
+            role: parts.spelling(getattr(spec.model, role), known)
+            for role, known in PARTS.items()
+            if getattr(spec.model, role) != getattr(Model(), role)
+        },
+    }
+
+
+def _variable_table(variable: Variable) -> Any:
+    table = parts.to_table(variable)
+    if isinstance(variable, Integer):
+        return table | {"integer": True}
+    return table["choices"] if list(table) == ["choices"] else table
+
+
+def write(folder: Path, spec: Spec) -> None:
+    import tomlkit
+
+    def inline(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        table = tomlkit.inline_table()
+        table.update(value)
+        return table
+
+    document: dict[str, Any] = {}
+    for key, value in to_table(spec).items():
+        if key != "acquisition" and isinstance(value, dict) and value:
+            document[key] = {name: inline(entry) for name, entry in value.items()}
+        elif value not in (None, [], {}):
+            document[key] = inline(value)
+    if spec.candidates is not None:
+        if (folder / CANDIDATES).exists():
+            if not np.array_equal(spec.points(folder / CANDIDATES), spec.candidates):
+                raise SondageError(f"{folder / CANDIDATES} exists with other rows. Move it first.")
+        else:
+            rows = [spec.space.settings(point) for point in spec.candidates]
+            csv.write(
+                folder / CANDIDATES, {name: [r[name] for r in rows] for name in spec.variables}
+            )
+    with replacing(folder / NAME) as file:
+        file.write(tomlkit.dumps(document))
+
+
+def require_agreement(given: Spec, keys: list[str], stored: Spec, folder: Path) -> None:
+    """Refuse arguments, named by `keys`, that differ from the folder's specification."""
+    ours, theirs = to_table(given), to_table(stored)
+    differences = []
+    for key in keys + ["python_rules"] * ("rules" in keys):
+        here, there = ours[key], theirs[key]
+        if key in ("variables", "results"):
+            pairs = {f"{key}.{name}": (here.get(name), there.get(name)) for name in here | there}
+        else:
+            pairs = {key: (here, there)}
+        differences += [f"{k} is {a} here and {b} there" for k, (a, b) in pairs.items() if a != b]
+    if not differences and "candidates" in keys:
+        rows = [[spec.space.settings(p) for p in spec.candidates] for spec in (given, stored)]
+        differences += ["the candidates differ"] * (rows[0] != rows[1])
+    if differences:
+        raise SondageError(
+            f"The arguments differ from the campaign in {folder}: {'; '.join(differences)}. "
+            f"To change the campaign, edit {folder / NAME}. To take it as it is, use Campaign.open."
+        )

@@ -1,0 +1,54 @@
+"""Checks on users' values, with the messages that every layer shares."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any
+
+from sondage.errors import SondageError
+
+
+def finite(value: object, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise SondageError(f"{what} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def positive(value: object, what: str) -> float:
+    if (number := finite(value, what)) <= 0:
+        raise SondageError(f"{what} must be above 0, not {number:g}.")
+    return number
+
+
+def whole(value: object, what: str, least: float = -math.inf) -> int:
+    number = finite(value, what)
+    if not number.is_integer() or number < least:
+        limit = f" of at least {least:g}" if math.isfinite(least) else ""
+        raise SondageError(f"{what} must be a whole number{limit}, not {value!r}.")
+    return int(value) if isinstance(value, int) else int(number)
+
+
+def parsed(value: Any, what: str) -> float:
+    """A number, or the text of one. NaN and infinities pass: their meaning is the caller's."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise SondageError(f"{what} must be a number, not {value!r}.") from None
+
+
+def listed(values: Any, what: str) -> tuple[Any, ...]:
+    if isinstance(values, str | Mapping | set) or not isinstance(values, Iterable):
+        raise SondageError(f"{what} must be a list, not {values!r}.")
+    return tuple(values)
+
+
+def among(name: object, known: Collection[str], what: str) -> str:
+    """The name, if it is known; otherwise an error that offers the nearest spelling."""
+    if isinstance(name, str) and name in known:
+        return name
+    folded = {option.casefold(): option for option in known}
+    nearest = get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.5)
+    hint = f' Did you mean "{folded[nearest[0]]}"?' if nearest else ""
+    options = f"one of {', '.join(known)}" if known else "allowed here"
+    raise SondageError(f'{what} "{name}" is not {options}.{hint}')

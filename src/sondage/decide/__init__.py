@@ -1,0 +1,1 @@
+"""Goals, acquisitions, the search for the best point, and stopping."""

@@ -1,0 +1,151 @@
+"""Which run comes next, and why: the initial design, a repeat, the acquisition, or a gap."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sondage.decide.acquisitions import Acquisition
+from sondage.decide.search import Search
+from sondage.errors import Exhausted
+from sondage.inference.belief import Belief
+from sondage.inference.readings import SAME_SETTING
+from sondage.space import design
+from sondage.space.domains import Domain, distances
+
+SUSPECT = 0.5  # outlier probability
+APART = 0.03  # of a range: open runs are kept this far apart while there is room
+NEGLIGIBLE = 1e-6  # of the readings' spread
+DESIGN_POOL = 1024
+MAX_REPEATS = 4
+
+
+@dataclass(frozen=True)
+class Proposal:
+    point: np.ndarray
+    motive: str  # "design", "centre", "no signal", "check", "gain" or "gap"
+    gain: float | None = None  # in the user's units
+    checks: int | None = None  # the index of the reading that a "check" repeats
+
+
+@dataclass(frozen=True)
+class Planner:
+    """All that a decision rests on. Its answers depend on nothing else, nor on their order."""
+
+    domain: Domain
+    acquisition: Acquisition
+    initial_runs: int
+    seed: tuple[int, ...]
+    belief: Belief | None  # None until two readings differ
+    tried: np.ndarray  # the points of the readings, in their order
+    exact: np.ndarray  # for each reading: is its stated noise 0?
+    pending: np.ndarray
+    failed: np.ndarray
+    centres_asked: int
+    offered: Domain | None = None  # narrows the next run, but not the final decision
+
+    def _rng(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([*self.seed, purpose, len(self.pending)])
+
+    def _search(self, belief: Belief, purpose: int) -> Search:
+        # A setting with nothing but suspicious readings has not been tried in earnest.
+        sound = self.domain.allows(self.tried) & (belief.outlier_probability < SUSPECT)
+        return Search(
+            self.domain, self.acquisition, belief.mixture, self.tried[sound], self._rng(purpose)
+        )
+
+    def decision(self, belief: Belief) -> np.ndarray:
+        return self._search(belief, purpose=1).decision()
+
+    def after(self, proposal: Proposal) -> "Planner":
+        """With the proposal open."""
+        centres = self.centres_asked + (proposal.motive == "centre")
+        return replace(
+            self, pending=np.vstack([self.pending, proposal.point]), centres_asked=centres
+        )
+
+    @property
+    def _where(self) -> Domain:
+        return self.offered or self.domain
+
+    def _usable(self, points: np.ndarray, apart: float = 0.0) -> np.ndarray:
+        """The points that are not open already, nor known exactly."""
+        for taken, gap in ((self.pending, apart), (self.tried[self.exact], 0.0)):
+            if len(taken):
+                points = points[distances(self.domain.space, points, taken).min(axis=1) > gap]
+        return points
+
+    @cached_property
+    def proposal(self) -> Proposal:
+        """The one exit: whatever proposed the point, it is checked against bounds and rules here."""
+        for propose in (self._initial, self._check, self._most_useful, self._gap):
+            if (found := propose()) and self._where.allows(found.point[None])[0]:
+                return found
+        raise Exhausted(
+            "Nothing is left to try: every allowed setting is open or has been measured exactly."
+        )
+
+    def _initial(self) -> Proposal | None:
+        left = self.initial_runs - len(self.tried) - len(self.pending)
+        if left <= 0:
+            return None
+        replicates = design.centre_replicates(self.initial_runs) - self.centres_asked
+        # Exact readings need no replicates, and a row on offer may not be there a second time.
+        replicates = 0 if self.offered or self.exact.any() else min(max(replicates, 0), left)
+        if replicates == left:
+            return Proposal(self.domain.middle(), "centre")
+        centres = np.tile(self.domain.middle(), (replicates, 1)) if replicates else self.tried[:0]
+        point = self._spread_out(left - replicates, centres)
+        return None if point is None else Proposal(point, "design")
+
+    def _spread_out(self, count: int, planned: np.ndarray) -> np.ndarray | None:
+        """The first of `count` new points that best fill the gaps between all the runs."""
+        space, taken = (
+            self.domain.space,
+            np.vstack([self.tried, self.pending, self.failed, planned]),
+        )
+        pool = self._where.sample(DESIGN_POOL, self._rng(purpose=2))
+        if len(taken):
+            pool = pool[distances(space, pool, taken).min(axis=1) > 0]
+        if not len(pool):
+            return None
+        return pool[design.max_projection(space, pool, taken, count)[0]]  # type: ignore[no-any-return]
+
+    def _check(self) -> Proposal | None:
+        """A repeat of a suspicious reading that would be the best if true: it may be a narrow peak."""
+        if self.belief is None:
+            return None
+        readings, doubt = self.belief.likelihood.readings, self.belief.outlier_probability
+        made, agreeing = readings.repeats
+        to_beat = readings.y[doubt < SUSPECT].max(initial=-np.inf)
+        unsettled = (2 * agreeing > made) & (made < MAX_REPEATS)
+        for run in np.flatnonzero((doubt >= SUSPECT) & (readings.y > to_beat) & unsettled).tolist():
+            point = self._where.nearest(self.tried[run])
+            gaps = distances(
+                self.domain.space, point[None], np.vstack([self.tried[run], self.pending])
+            )
+            if gaps[0, 0] <= SAME_SETTING and (gaps[0, 1:] > 0).all():
+                return Proposal(point, "check", checks=run)
+        return None
+
+    def _most_useful(self) -> Proposal | None:
+        if self.belief is None:
+            return None
+        search = self._search(self.belief, purpose=3)
+        found = search.next_run(
+            self.pending, self._where, lambda points: self._usable(points, APART)
+        )
+        if found is None or found[1] < NEGLIGIBLE:
+            return None
+        return Proposal(found[0], "gain", found[1] * self.belief.likelihood.scaling.spread)
+
+    def _gap(self) -> Proposal | None:
+        point = self._spread_out(1, self.tried[:0])
+        if point is None:
+            # All has been tried, so repeat the noisy setting that has had the fewest runs.
+            pool = self._usable(self._where.sample(DESIGN_POOL, self._rng(purpose=2)))
+            if not len(pool):
+                return None
+            runs = np.vstack([self.tried, self.failed])
+            point = pool[(distances(self.domain.space, pool, runs) == 0).sum(axis=1).argmin()]
+        return Proposal(point, "gap", 0.0) if self.belief else Proposal(point, "no signal")

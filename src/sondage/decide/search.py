@@ -1,0 +1,113 @@
+"""The search of a domain for the best decision, and for the most useful next run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sondage.decide.acquisitions import Acquisition, ExpectedImprovement, Score
+from sondage.inference.belief import Mixture
+from sondage.space.domains import Domain
+
+Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
+
+SCREENED, SCREENED_NEARBY = 384, 128
+SCREENING_MEMBERS, MEMBERS = 6, 24
+SHORTLIST, NEAR_LEADER = 16, 12
+TRIED_DECISIONS, NEARBY_DECISIONS = 12, 24
+LEADER_RADII = (0.1, 0.03)
+RUN_RADII = (0.1, 0.04)
+FINE_RADII = (0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.01, 0.005, 0.002, 0.001)
+BREADTH = 20
+
+
+def top(points: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
+    return points[np.argsort(-scores, kind="stable")[:count]]
+
+
+def distinct(points: np.ndarray) -> np.ndarray:
+    return points[list({point.tobytes(): i for i, point in enumerate(points)}.values())]
+
+
+@dataclass
+class Search:
+    """Points are scored exactly as they would be set: on their steps, and within the rules."""
+
+    domain: Domain
+    acquisition: Acquisition
+    mixture: Mixture
+    tried: np.ndarray  # the tried points that could be recommended
+    rng: np.random.Generator
+
+    def _on_points(self, score: Score) -> Score:
+        return lambda points: score(self.domain.space.encode(points))
+
+    def _near(self, centres: np.ndarray, count: int, radius: float, where: Domain) -> np.ndarray:
+        """About `count` points around the centres, from a third of `radius` to twice it."""
+        radii = radius * np.exp(self.rng.uniform(-1.1, 0.7, (count, 1)))
+        return where.around(centres[np.arange(count) % len(centres)], radii, self.rng)
+
+    def _climb(
+        self,
+        score: Score,
+        points: np.ndarray,
+        radii: tuple[float, ...],
+        breadth: int,
+        where: Domain,
+        usable: Filter = lambda points: points,
+    ) -> tuple[np.ndarray, float]:
+        """The best of the points, and of rounds of ever smaller steps from the best few."""
+        scores = score(points)
+        for radius in radii:
+            parents = top(points, scores, 3)[[0, 0, 1 % len(points), 2 % len(points)]]
+            steps = usable(distinct(self._near(parents, breadth, radius, where)))
+            if len(steps):
+                points, scores = np.vstack([points, steps]), np.append(scores, score(steps))
+        return points[scores.argmax()], float(scores.max())
+
+    @cached_property
+    def _many(self) -> Mixture:
+        return self.mixture.thinned(min(MEMBERS, len(self.mixture.weights) // 2))
+
+    @cached_property
+    def _best_tried(self) -> np.ndarray:
+        if not len(self.tried):
+            return self.domain.sample(SCREENED, self.rng)[:TRIED_DECISIONS]
+        return top(self.tried, self._on_points(self._many.mean)(self.tried), TRIED_DECISIONS)
+
+    def decision(self) -> np.ndarray:
+        """The Bayes decision: the point of the decision set with the highest posterior mean."""
+        mean = self._on_points(self.mixture.mean)
+        if self.acquisition.decisions == "tried" and len(self.tried):
+            return top(self.tried, mean(self.tried), 1)[0]  # type: ignore[no-any-return]
+        points = np.vstack([self.tried, self.domain.sample(SCREENED, self.rng)])
+        return self._climb(mean, points, FINE_RADII, 4 * BREADTH, self.domain)[0]
+
+    def next_run(
+        self, pending: np.ndarray, where: Domain, usable: Filter
+    ) -> tuple[np.ndarray, float] | None:
+        """The usable point of `where` that is worth most, and its worth on the scaled problem."""
+        encode, anywhere = self.domain.space.encode, self.acquisition.decisions == "space"
+        many = self._many.awaiting(encode(pending))
+        few = many.thinned(min(SCREENING_MEMBERS, len(self.mixture.weights) // 8))
+        mean = self._on_points(many.mean)
+        decisions = np.vstack([self._best_tried, pending[self.domain.allows(pending)]])
+        decisions = top(decisions, mean(decisions), len(decisions))
+
+        # Expected improvement under a few members is cheap, and tells where to look closely.
+        nearby = self._near(decisions[:4], SCREENED_NEARBY, 0.15, where)
+        pool = usable(np.vstack([where.sample(SCREENED, self.rng), nearby]))
+        if not len(pool):
+            return None
+        promise = self._on_points(ExpectedImprovement().score(few, encode(decisions)))(pool)
+        shortlist = distinct(top(pool, promise, SHORTLIST))
+        if anywhere:
+            starts = np.vstack([decisions, shortlist])
+            leader = self._climb(mean, starts, LEADER_RADII, 2 * BREADTH, self.domain)[0][None]
+            close = self._near(leader, NEARBY_DECISIONS, 0.07, self.domain)
+            decisions = np.vstack([leader, decisions, shortlist, close])
+            decisions = distinct(top(decisions, mean(decisions), len(decisions)))
+        close = usable(self._near(decisions[:1], NEAR_LEADER, 0.1, where))
+        worth = self._on_points(self.acquisition.score(many, encode(decisions)))
+        return self._climb(worth, np.vstack([shortlist, close]), RUN_RADII, BREADTH, where, usable)

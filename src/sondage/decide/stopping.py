@@ -1,0 +1,39 @@
+"""When to stop."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sondage import checks
+
+PATIENCE = 4  # one step's gain is small by chance too often to be believed alone
+DEFAULT_GAIN = 0.002  # of the readings' spread
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stop:
+    """Stop at `runs` in total, or once a run should gain less than `gain_below` of the result."""
+
+    runs: int | None = None
+    gain_below: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.runs is not None:
+            object.__setattr__(self, "runs", checks.whole(self.runs, "runs", 1))
+        if self.gain_below is not None:
+            object.__setattr__(self, "gain_below", checks.positive(self.gain_below, "gain_below"))
+
+
+@dataclass(frozen=True)
+class Advice:
+    """`expected_gain` is that of the next run, in the result's units; None until it is known."""
+
+    stop: bool
+    reason: str
+    expected_gain: float | None = None
+
+
+def settled(gains: Mapping[int, float], threshold: float) -> bool:
+    """Whether the gain has stayed low for long enough. `gains` is by the number of readings."""
+    last_high = max((count for count, gain in gains.items() if gain >= threshold), default=0)
+    low = [count for count in gains if count > last_high]
+    return bool(low) and max(low) - min(low) + 1 >= PATIENCE

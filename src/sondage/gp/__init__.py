@@ -1,0 +1,1 @@
+"""Kernels, trends, noise, priors and the linear algebra."""

@@ -1,0 +1,3 @@
+"""Data and a model in, a belief out."""
+
+from sondage.inference.model import SMC as SMC

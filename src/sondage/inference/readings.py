@@ -1,0 +1,96 @@
+"""The data as inference takes them, their scale, and which of them a repeat has confirmed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never quite the same
+AGREEMENT = 0.25  # of a reading's distance from the median
+FAR = 6.0  # a gap of this many times the span of the readings inside it sets a reading apart
+
+
+class Scaling(NamedTuple):
+    centre: float
+    spread: float
+
+    def suits(self, wanted: "Scaling", factor: float) -> bool:
+        shift = abs(wanted.centre - self.centre) / self.spread
+        return 1 / factor < wanted.spread / self.spread < factor and shift < factor
+
+
+@dataclass(frozen=True)
+class Readings:
+    x: np.ndarray  # (runs, variables): 0 to 1, or the index of a choice
+    y: np.ndarray
+    variance: np.ndarray  # as stated, or NaN
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def continues(self, earlier: "Readings") -> bool:
+        pairs = (self.x, earlier.x), (self.y, earlier.y), (self.variance, earlier.variance)
+        return all(np.array_equal(new[: len(earlier)], old, equal_nan=True) for new, old in pairs)
+
+    @property
+    def has_signal(self) -> bool:
+        return len(self) > 1 and bool(np.ptp(self.y) > 0)
+
+    @cached_property
+    def _distances(self) -> np.ndarray:
+        return cdist(self.x, self.x, "chebyshev")
+
+    @cached_property
+    def repeats(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each run, itself included: the runs at its setting, and how many agree with it."""
+        run, other = np.nonzero(self._distances <= SAME_SETTING)
+        tolerance = AGREEMENT * np.abs(self.y - np.median(self.y))
+        return np.bincount(run), np.bincount(
+            run, np.abs(self.y[run] - self.y[other]) <= tolerance[run]
+        )
+
+    @cached_property
+    def confirmed(self) -> np.ndarray:
+        """Runs that their repeats bear out. These are real, however little the model likes them."""
+        made, agreeing = self.repeats
+        return np.asarray((agreeing >= 2) & (3 * agreeing > 2 * made))
+
+    @cached_property
+    def credible_variance(self) -> np.ndarray:
+        """As stated, except that repeats which claim to be exact and differ get their scatter."""
+        variance = self.variance.copy()
+        exact = np.flatnonzero(variance == 0)
+        same = self._distances[np.ix_(exact, exact)] == 0
+        for row in np.flatnonzero(same.sum(axis=1) > 1):
+            gaps = np.abs(self.y[exact[same[row]]] - self.y[exact[row]])
+            variance[exact[row]] = np.median(gaps) ** 2
+        return variance
+
+    def scaling(self, robust: bool) -> Scaling:
+        y = self.y[self._believable()] if robust else self.y
+        # Identical readings hold no hint of a scale but their own size.
+        spread = float(np.std(y - y[0])) or abs(float(y[0])) or 1.0
+        return Scaling(float(np.mean(y)), spread)
+
+    def _believable(self) -> np.ndarray:
+        """Grows outward from the middle half of the distinct values, and halts at a far gap.
+
+        A quantile or a MAD would shrink to the noise once a search crowds its optimum, or to 0 when
+        many readings tie.
+        """
+        values = np.unique(self.y).tolist()
+        low = (len(values) + 1) // 4 if len(values) > 4 else 0
+        high = len(values) - 1 - low
+        while True:
+            reach = FAR * (values[high] - values[low])
+            wider = (
+                int(np.searchsorted(values, values[low] - reach)),
+                int(np.searchsorted(values, values[high] + reach, side="right")) - 1,
+            )
+            if wider == (low, high):
+                return np.asarray(
+                    (self.y >= values[low]) & (self.y <= values[high]) | self.confirmed
+                )
+            low, high = wider

@@ -1,0 +1,51 @@
+"""Built-in parts, such as kernels and acquisitions, to and from their names and options."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, asdict, fields, replace
+from typing import Any
+
+from sondage import checks
+from sondage.errors import SondageError
+
+
+def part(given: Any, known: Mapping[str, Any], role: str) -> Any:
+    """A part from itself, its name, or a table of its `name` and options."""
+    if type(given) in map(type, known.values()):
+        return given
+    options = dict(given) if isinstance(given, Mapping) else {"name": given}
+    name = checks.among(options.pop("name", None), known, f"The {role}")
+    for option in options:
+        checks.among(option, asdict(known[name]), f"For {name}, the option")
+    return replace(known[name], **options)
+
+
+def spelling(given: Any, known: Mapping[str, Any]) -> str | dict[str, Any]:
+    """The inverse of `part`."""
+    for name, example in known.items():
+        if example == given:
+            return name
+    name = next(name for name, example in known.items() if type(example) is type(given))
+    return {"name": name} | to_table(given)
+
+
+def from_table(kind: Any, table: Any) -> Any:
+    """A dataclass from a table of its fields. An unknown or missing key is an error."""
+    known = {f.name: f for f in fields(kind) if f.init}
+    if not isinstance(table, Mapping):
+        raise SondageError(f"Expected a table with {', '.join(known)}, not {table!r}.")
+    for key in table:
+        checks.among(key, known, "The key")
+    for name, declared in known.items():
+        if name not in table and declared.default is declared.default_factory is MISSING:
+            raise SondageError(f'The key "{name}" is missing.')
+    return kind(**table)
+
+
+def to_table(given: Any) -> dict[str, Any]:
+    """The fields that differ from their defaults."""
+    values = {f.name: (getattr(given, f.name), f.default) for f in fields(given) if f.init}
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, (value, default) in values.items()
+        if value != default
+    }

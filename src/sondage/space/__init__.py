@@ -1,0 +1,1 @@
+"""Variables, rules, feasible sampling and initial designs."""

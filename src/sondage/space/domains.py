@@ -1,0 +1,181 @@
+"""Where suggestions may lie: a list of points, or a region bounded by ranges and rules."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from sondage.errors import SondageError
+from sondage.space.equations import Equations
+from sondage.space.rules import Rule
+from sondage.space.sampling import feasible_draws
+from sondage.space.space import Space
+
+ENUMERATE_UP_TO = 4096
+BISECTIONS = 6
+
+
+def _obeys(rules: Sequence[Rule], points: np.ndarray) -> np.ndarray:
+    allowed = np.ones(len(points), dtype=bool)
+    for rule in rules:
+        allowed &= rule.violation(points) == 0
+    return allowed
+
+
+def _unsatisfiable(rules: Sequence[Rule], alone: Sequence[Rule], what: str) -> SondageError:
+    """Blames the rules that fail by themselves, or else all of them together."""
+    texts = " and ".join(f'"{rule.text}"' for rule in alone or rules)
+    together = "" if alone else " together"
+    return SondageError(f"No {what} satisfies {texts}{together}. Check the rules and the ranges.")
+
+
+def distances(space: Space, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The largest gap in any variable, as a share of its range; another choice counts 1 or more."""
+    return cdist(space.encode(a), space.encode(b), "chebyshev")
+
+
+class Listed:
+    """A finite list of points."""
+
+    def __init__(self, space: Space, rules: Sequence[Rule], points: np.ndarray) -> None:
+        self.space = space
+        inside = points[space.holds(points)]
+        if not len(inside):
+            raise SondageError("No candidate lies within the variables' ranges.")
+        allowed = np.ascontiguousarray(inside[_obeys(rules, inside)] + 0.0)
+        if not len(allowed):
+            alone = [rule for rule in rules if not _obeys([rule], inside).any()]
+            raise _unsatisfiable(rules, alone, "available setting")
+        self._known = dict.fromkeys(_keys(allowed))
+        self.points = np.frombuffer(b"".join(self._known)).reshape(-1, len(space))
+
+    def allows(self, points: np.ndarray) -> np.ndarray:
+        return np.array([key in self._known for key in _keys(points)], dtype=bool)
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """At least `count` points: a short list is cheap enough to be given whole."""
+        if len(self.points) <= max(count, ENUMERATE_UP_TO):
+            return self.points
+        return rng.choice(self.points, max(count, ENUMERATE_UP_TO), replace=False)
+
+    def around(
+        self, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """A point near each centre."""
+        codes = self.space.encode(_nudged(self.space, centres, radii, rng))
+        return self.points[self._tree.query(codes)[1]]
+
+    def nearest(self, point: np.ndarray) -> np.ndarray:
+        return np.asarray(self.points[self._tree.query(self.space.encode(point[None])[0])[1]])
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.space.encode(self.points))
+
+    def middle(self) -> np.ndarray:
+        return _nearest_to_mean(self.space, self.points)
+
+
+class Region:
+    """All that the ranges and rules allow. It is sampled, and never enumerated."""
+
+    def __init__(self, space: Space, rules: Sequence[Rule]) -> None:
+        self.space, self.rules = space, rules
+        self.equations = Equations(space, [f for rule in rules for f in rule.equations])
+
+    def allows(self, points: np.ndarray) -> np.ndarray:
+        return self.space.holds(points) & _obeys(self.rules, points)
+
+    def _place(self, uniform: np.ndarray) -> np.ndarray:
+        return self.equations.solve(self.space.spread(uniform))
+
+    @cached_property
+    def pool(self) -> np.ndarray:
+        """Feasible points, evenly spread; none if none was found."""
+
+        def violations(uniform: np.ndarray) -> np.ndarray:
+            points = self._place(uniform)
+            return np.array([rule.violation(points) for rule in self.rules]).T
+
+        return self._place(feasible_draws(violations, len(self.space), np.random.default_rng(0)))
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        points = self._place(rng.random((count, len(self.space))))
+        if not self.rules:
+            return points
+        fresh = points[_obeys(self.rules, points)]
+        return np.vstack([fresh, rng.permutation(self.pool)[: count - len(fresh)]])
+
+    def around(
+        self, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """A point near each centre. One that breaks a rule is drawn back to the rule's edge."""
+        points = self.equations.solve(_nudged(self.space, centres, radii, rng))
+        broken = ~_obeys(self.rules, points)
+        if broken.any():
+            points[broken] = self._edge(centres[broken], points[broken])
+        return points[_obeys(self.rules, points)]
+
+    def nearest(self, point: np.ndarray) -> np.ndarray:
+        """The point as it could be set. It may still break a rule."""
+        return np.asarray(
+            self.equations.solve(self.space.decode(self.space.encode(point[None])))[0]
+        )
+
+    def _edge(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+        near, far = self.space.encode(inside), self.space.encode(outside)
+        inside = self.equations.solve(self.space.decode(near))
+        for _ in range(BISECTIONS):
+            halfway = np.where(self.space.is_choice, near, (near + far) / 2)
+            points = self.equations.solve(self.space.decode(halfway))
+            good = _obeys(self.rules, points)
+            near[good], inside[good], far[~good] = halfway[good], points[good], halfway[~good]
+        return inside
+
+    def middle(self) -> np.ndarray:
+        """The middle of the ranges or, where a rule forbids that, of the feasible points."""
+        centre = self.equations.solve(self.space.decode(np.where([self.space.is_choice], 0, 0.5)))
+        if not self.allows(centre)[0]:
+            mean = np.where([self.space.is_choice], 0, self.space.encode(self.pool).mean(axis=0))
+            centre = self.equations.solve(self.space.decode(mean))
+        return centre[0] if self.allows(centre)[0] else _nearest_to_mean(self.space, self.pool)
+
+
+Domain = Listed | Region
+
+
+def domain(space: Space, rules: Sequence[Rule], candidates: np.ndarray | None) -> Domain:
+    if candidates is not None:
+        return Listed(space, rules, candidates)
+    if space.size <= ENUMERATE_UP_TO:
+        return Listed(space, rules, space.all_points())
+    region = Region(space, rules)
+    if rules and not len(region.pool):
+        alone = [rule for rule in rules if not len(Region(space, [rule]).pool)]
+        raise _unsatisfiable(rules, alone, "setting that could be found")
+    return region
+
+
+def _keys(points: np.ndarray) -> list[bytes]:
+    rows = np.ascontiguousarray(points + 0.0)
+    return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist()  # type: ignore[no-any-return]
+
+
+def _nudged(
+    space: Space, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Normal steps in the codes. Coarse variables, which those seldom move, are redrawn at times."""
+    steps = radii * rng.normal(size=centres.shape) * ~space.is_choice
+    points = space.decode(space.encode(centres) + steps)
+    coarse = space.is_choice | (space.counts <= 10)
+    if coarse.any():
+        redrawn = coarse & (rng.random(centres.shape) < 0.7 / len(space))
+        points = np.where(redrawn, space.spread(rng.random(centres.shape)), points)
+    return points
+
+
+def _nearest_to_mean(space: Space, points: np.ndarray) -> np.ndarray:
+    codes = space.encode(points)[:, ~space.is_choice]
+    return np.asarray(points[np.argmin(((codes - codes.mean(axis=0)) ** 2).sum(axis=1))])

@@ -1,0 +1,72 @@
+"""Rules with `==`, such as a mixture's sum, met by solving for one variable each.
+
+The other variables stay free. Points that are even in those are even on a linear equation's slice.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sondage.space.rules import Formula
+from sondage.space.space import Space
+from sondage.space.variables import Choice, Levels, Real
+
+NEWTON_STEPS = 30
+
+
+class Equations:
+    def __init__(self, space: Space, formulas: Sequence[Formula]) -> None:
+        self.formulas = formulas
+        self.solved: dict[int, Real | Levels] = {}
+        if not formulas:
+            return
+        probes = space.spread(np.random.default_rng(0).random((8, len(space))))
+        # The finest variables are the likeliest to be able to take the value that is needed.
+        variables = list(space.variables.values())
+        for index in np.argsort(space.counts, kind="stable")[::-1].tolist():
+            if not isinstance(variable := variables[index], Choice) and variable.count > 1:
+                self.solved[index] = variable
+                slopes = self._slopes(probes)
+                slopes /= np.abs(slopes).max(axis=(0, 2), keepdims=True) + np.finfo(float).tiny
+                if np.linalg.matrix_rank(slopes, tol=1e-6).max() < len(self.solved):
+                    del self.solved[index]
+
+    def _bounds(self) -> np.ndarray:
+        ranges = [v.range if isinstance(v, Levels) else v for v in self.solved.values()]
+        return np.array([(r.low, r.high) for r in ranges], dtype=float).T
+
+    def _residuals(self, points: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            residuals = np.array([f(points) + np.zeros(len(points)) for f in self.formulas]).T
+        return np.where(np.isfinite(residuals), residuals, 0)
+
+    def _slopes(self, points: np.ndarray) -> np.ndarray:
+        """Each residual's change across each solved range: (points, equations, solved)."""
+        here, slopes = self._residuals(points), []
+        for index, width in zip(self.solved, np.ptp(self._bounds(), axis=0), strict=True):
+            nudged = points.copy()
+            nudged[:, index] += 1e-6 * width
+            slopes.append((self._residuals(nudged) - here) * 1e6)
+        return np.stack(slopes, axis=-1)
+
+    def solve(self, points: np.ndarray) -> np.ndarray:
+        """Newton's method within the bounds. Where no solution lies inside, the rule is broken."""
+        if not self.solved:
+            return points
+        points, columns, (low, high) = points.copy(), list(self.solved), self._bounds()
+        for _ in range(NEWTON_STEPS):
+            slopes, residuals = self._slopes(points), self._residuals(points)[..., None]
+            if len(self.formulas) == 1:
+                move = np.divide(residuals, slopes, out=np.zeros_like(slopes), where=slopes != 0)
+            else:
+                move = np.linalg.pinv(slopes) @ residuals
+            before = points[:, columns]
+            points[:, columns] = np.clip(before - move[..., 0] * (high - low), low, high)
+            if np.all(np.abs(points[:, columns] - before) <= 1e-13 * (high - low)):
+                break
+        for index, variable in self.solved.items():
+            values = points[:, index]
+            nearest = variable.rounded(values)
+            exact = np.abs(variable.encode(nearest) - variable.encode(values)) < 1e-13
+            points[:, index] = np.where(exact | np.isfinite(variable.count), nearest, values)
+        return points

@@ -1,0 +1,71 @@
+"""The variables together, and the passage between settings, points and codes.
+
+Settings are what people read: a mapping of names to numbers and words. Points are rows of values,
+one column for each variable. Codes are the points as a model sees them.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sondage.errors import SondageError
+from sondage.space.variables import Choice, Variable
+
+Settings = dict[str, Any]
+
+
+class Space:
+    def __init__(self, variables: Mapping[str, Variable]) -> None:
+        self.variables = dict(variables)
+        self.counts = np.array([v.count for v in variables.values()], dtype=float)
+        self.is_choice = np.array([isinstance(v, Choice) for v in variables.values()])
+        self.size = math.prod(self.counts.tolist())
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    def _each(self, array: np.ndarray, act: Callable[[Variable, np.ndarray], Any]) -> np.ndarray:
+        columns = zip(self.variables.values(), array.T, strict=True)
+        return np.array([act(variable, column) for variable, column in columns]).T
+
+    def encode(self, points: np.ndarray) -> np.ndarray:
+        return self._each(points, lambda variable, values: variable.encode(values))
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        return self._each(codes, lambda variable, column: variable.decode(column))
+
+    def spread(self, uniform: np.ndarray) -> np.ndarray:
+        return self._each(uniform, lambda variable, column: variable.spread(column))
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        inside = self._each(points, lambda variable, values: variable.holds(values))
+        return np.asarray(inside.all(axis=1))
+
+    def all_points(self) -> np.ndarray:
+        axes = [variable.all_values() for variable in self.variables.values()]
+        return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(self))
+
+    def settings(self, point: np.ndarray) -> Settings:
+        pairs = zip(self.variables.items(), point.tolist(), strict=True)
+        return {name: variable.setting(value) for (name, variable), value in pairs}
+
+    def point(self, settings: Mapping[str, Any]) -> np.ndarray:
+        self._require(settings)
+        return np.array([v.value(settings[name], name) for name, v in self.variables.items()])
+
+    def points(self, columns: Mapping[str, Sequence[Any]]) -> np.ndarray:
+        """Points from a column for each variable. Other columns are passed over."""
+        self._require(columns)
+        if len({len(columns[name]) for name in self.variables}) > 1:
+            raise SondageError("The columns differ in length.")
+        values = []
+        for name, variable in self.variables.items():
+            known = {cell: variable.value(cell, name) for cell in dict.fromkeys(columns[name])}
+            values.append([known[cell] for cell in columns[name]])
+        return np.array(values, dtype=float).T
+
+    def _require(self, given: Mapping[str, Any]) -> None:
+        if missing := [name for name in self.variables if name not in given]:
+            raise SondageError(f"No setting is given for {', '.join(missing)}.")

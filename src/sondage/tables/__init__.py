@@ -1,0 +1,1 @@
+"""Tables in files. Plain values in and out."""
