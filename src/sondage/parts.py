@@ -14,9 +14,12 @@ def part(given: Any, known: Mapping[str, Any], role: str) -> Any:
         return given
     options = dict(given) if isinstance(given, Mapping) else {"name": given}
     name = checks.among(options.pop("name", None), known, f"The {role}")
+    named = known[name]
+    # A name such as "matern32" has fixed its options already.
+    free = asdict(named) if named == type(named)() else {}
     for option in options:
-        checks.among(option, asdict(known[name]), f"For {name}, the option")
-    return replace(known[name], **options)
+        checks.among(option, free, f"For {name}, the option")
+    return replace(named, **options)
 
 
 def spelling(given: Any, known: Mapping[str, Any]) -> str | dict[str, Any]:

@@ -36,7 +36,7 @@ def _rows(data: Any, spec: Spec) -> dict[str, Mapping[str, Any]]:
     """The rows, each under the words that begin an error about it."""
     if isinstance(data, Mapping):
         return {"Nothing was recorded": data}
-    source = f"{data}, row" if isinstance(data, str | PathLike) else "Row"
+    source = f"{data}, data row" if isinstance(data, str | PathLike) else "Row"
     if isinstance(data, str | PathLike) or hasattr(data, "columns"):
         columns = spec.columns(data)
         # A DataFrame has only NaN for an empty cell.
@@ -49,8 +49,7 @@ def _rows(data: Any, spec: Spec) -> dict[str, Mapping[str, Any]]:
         raise SondageError(
             'Tell a mapping like {**run, "yield": 71.2}, a list of them, or a table.'
         )
-    first = 1 if source == "Row" else 2
-    return {f"Nothing was recorded. {source} {n}": row for n, row in enumerate(rows, first)}
+    return {f"Nothing was recorded. {source} {n}": row for n, row in enumerate(rows, 1)}
 
 
 def _is_nan(cell: Any) -> bool:
@@ -76,7 +75,7 @@ def _told(row: Mapping[str, Any], spec: Spec, ledger: Ledger, may_be_blank: bool
         "kind": "told",
         "run": record.run if record else ledger.next_run,
         "settings": _settings((record.settings if record else {}) | given, spec),
-        "results": {goal: None} | _results(given, spec),
+        "results": {goal: None} | results_of(given, spec),
     }
 
 
@@ -99,7 +98,7 @@ def _settings(given: Mapping[str, Any], spec: Spec) -> Settings:
     return spec.space.settings(point)
 
 
-def _results(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
+def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
     results: dict[str, float | None] = {}
     for name in spec.results:
         if name in given:

@@ -17,7 +17,7 @@ from sondage.errors import Exhausted, SondageError
 from sondage.inference.belief import Belief, Prediction
 from sondage.inference.readings import Readings
 from sondage.inference.smc import advance
-from sondage.space.domains import Listed, distances
+from sondage.space.domains import Listed, distances, obeys
 
 
 class Snapshot:
@@ -138,7 +138,10 @@ class Snapshot:
     def _offered(self, among: Any) -> Listed:
         columns = self.spec.columns(among)
         points = self.spec.space.points(columns) if any(columns.values()) else self.tried[:0]
-        if not (allowed := self.spec.domain.allows(points)).any():
+        allowed = self.spec.space.holds(points) & obeys(self.spec.parsed_rules, points)
+        if self.spec.candidates is not None:
+            allowed &= self.spec.domain.allows(points)
+        if not allowed.any():
             raise Exhausted(
                 "Nothing is left to try: no setting on offer is within the ranges and rules."
             )

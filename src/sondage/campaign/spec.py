@@ -25,7 +25,7 @@ from sondage.space.space import Settings, Space
 from sondage.space.variables import Variable, variable
 from sondage.tables import csv
 
-RESERVED = ("run", "status", "outlier_probability")
+RESERVED = ("run", "status", "outlier_probability", "rules")
 NOISE_SUFFIXES = ("_sd", "_var")
 
 

@@ -68,8 +68,8 @@ def _in_place(section: Any, names_are_free: bool = False) -> Mapping[str, Any]:
     if not isinstance(section, Mapping):
         raise SondageError(f"Expected a table, not {section!r}.")
     for key, value in section.items():
-        # A variable may well be called "seed" or "model", but "rules" is a slip.
-        free = names_are_free and (isinstance(value, Mapping) or key in ("model", "acquisition"))
+        # A variable may well be called "seed" or "model", but then it is a list or a table.
+        free = names_are_free and key != "rules" and isinstance(value, Mapping | list)
         if key in TOP_KEYS and not free:
             raise SondageError(
                 f'"{key}" has landed inside this table. Move it to the top of the file.'

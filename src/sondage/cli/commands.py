@@ -197,8 +197,8 @@ def demo(
     here = None if context.obj == Path() else context.obj
     campaign = flow.flow_campaign(context.obj / folder if folder else here, seed)
     typer.echo(
-        "Seeking the best yield of an SnAr reaction in a simulated flow reactor. Readings are noisy,\n"
-        f"one of them will be garbage, and the pumps require {campaign.spec.rules[0]}.",
+        "Seeking the best yield of an SnAr reaction in a simulated flow reactor.\n"
+        f"Readings are noisy, one will be garbage, and the pumps need {campaign.spec.rules[0]}.",
         err=True,
     )
     report, lines = _loop(campaign, partial(flow.measure, seed=seed))

@@ -50,8 +50,10 @@ def gain_in_utility(
     edges = np.sqrt((sd**2 + offset**2) @ weights) * EDGES
     mass, pull = cells(edges)
     worth = np.concatenate([mass, pull], axis=2) @ lines
-    chance = mass.sum(axis=2) + 1e-300
-    centroid = (mass * offset + pull * sd).sum(axis=2) / chance
+    chance = np.maximum(mass.sum(axis=2), 1e-30)
+    centroid = np.clip(
+        (mass * offset + pull * sd).sum(axis=2) / chance, edges[:, :-1], edges[:, 1:]
+    )
 
     # Between two cells' centroids, the lead of the upper one's winner is taken to rise linearly.
     c, k = np.ogrid[: len(edges), : len(EDGES) - 2]
@@ -59,7 +61,7 @@ def gain_in_utility(
     lower, upper = winner[:, :-1], winner[:, 1:]
     behind = (worth[c, k, lower] - worth[c, k, upper]) / chance[:, :-1]
     ahead = (worth[c, k + 1, upper] - worth[c, k + 1, lower]) / chance[:, 1:]
-    crossing = centroid[:, :-1] + np.diff(centroid) * behind / (behind + ahead + 1e-300)
+    crossing = centroid[:, :-1] + np.diff(centroid) * (behind / (behind + ahead + 1e-300))
     edges[:, 1:-1] = np.where(lower == upper, edges[:, 1:-1], crossing)
     edges.sort(axis=1)
     return np.asarray((np.concatenate(cells(edges), axis=2) @ lines).max(axis=2).sum(axis=1))

@@ -11,7 +11,7 @@ from sondage.errors import Exhausted
 from sondage.inference.belief import Belief
 from sondage.inference.readings import SAME_SETTING
 from sondage.space import design
-from sondage.space.domains import Domain, distances
+from sondage.space.domains import Domain, distances, settable
 
 SUSPECT = 0.5  # outlier probability
 APART = 0.03  # of a range: open runs are kept this far apart while there is room
@@ -49,10 +49,13 @@ class Planner:
 
     def _search(self, belief: Belief, purpose: int) -> Search:
         # A setting with nothing but suspicious readings has not been tried in earnest.
-        sound = self.domain.allows(self.tried) & (belief.outlier_probability < SUSPECT)
-        return Search(
-            self.domain, self.acquisition, belief.mixture, self.tried[sound], self._rng(purpose)
-        )
+        points = self._settable[belief.outlier_probability < SUSPECT]
+        tried = points[~np.isnan(points[:, 0])]
+        return Search(self.domain, self.acquisition, belief.mixture, tried, self._rng(purpose))
+
+    @cached_property
+    def _settable(self) -> np.ndarray:
+        return settable(self.domain, self.tried)
 
     def decision(self, belief: Belief) -> np.ndarray:
         return self._search(belief, purpose=1).decision()
@@ -77,7 +80,7 @@ class Planner:
 
     @cached_property
     def proposal(self) -> Proposal:
-        """The one exit: whatever proposed the point, it is checked against bounds and rules here."""
+        """The one exit: whatever proposed the point, bounds, steps and rules are checked here."""
         for propose in (self._initial, self._check, self._most_useful, self._gap):
             if (found := propose()) and self._where.allows(found.point[None])[0]:
                 return found
@@ -109,10 +112,10 @@ class Planner:
             pool = pool[distances(space, pool, taken).min(axis=1) > 0]
         if not len(pool):
             return None
-        return pool[design.max_projection(space, pool, taken, count)[0]]  # type: ignore[no-any-return]
+        return np.asarray(pool[design.max_projection(space, pool, taken, count)[0]])
 
     def _check(self) -> Proposal | None:
-        """A repeat of a suspicious reading that would be the best if true: it may be a narrow peak."""
+        """Repeat a suspicious reading that would be the best if true: it may be a narrow peak."""
         if self.belief is None:
             return None
         readings, doubt = self.belief.likelihood.readings, self.belief.outlier_probability
@@ -120,7 +123,9 @@ class Planner:
         to_beat = readings.y[doubt < SUSPECT].max(initial=-np.inf)
         unsettled = (2 * agreeing > made) & (made < MAX_REPEATS)
         for run in np.flatnonzero((doubt >= SUSPECT) & (readings.y > to_beat) & unsettled).tolist():
-            point = self._where.nearest(self.tried[run])
+            point = settable(self._where, self.tried[[run]])[0]
+            if np.isnan(point[0]):
+                continue
             gaps = distances(
                 self.domain.space, point[None], np.vstack([self.tried[run], self.pending])
             )

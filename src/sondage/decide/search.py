@@ -80,7 +80,7 @@ class Search:
         """The Bayes decision: the point of the decision set with the highest posterior mean."""
         mean = self._on_points(self.mixture.mean)
         if self.acquisition.decisions == "tried" and len(self.tried):
-            return top(self.tried, mean(self.tried), 1)[0]  # type: ignore[no-any-return]
+            return np.asarray(top(self.tried, mean(self.tried), 1)[0])
         points = np.vstack([self.tried, self.domain.sample(SCREENED, self.rng)])
         return self._climb(mean, points, FINE_RADII, 4 * BREADTH, self.domain)[0]
 

@@ -108,7 +108,7 @@ class StudentT(NoOutliers):
 
     @cached_property
     def inflation(self) -> np.ndarray:
-        return np.exp(np.arange(-3.5, 24, min(0.7, 1.4 / np.sqrt(self.degrees))))
+        return np.asarray(np.exp(np.arange(-3.5, 24, min(0.7, 1.4 / np.sqrt(self.degrees)))))
 
     @cached_property
     def log_prior(self) -> np.ndarray:

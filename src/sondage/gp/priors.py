@@ -39,7 +39,7 @@ class OneOf:
 
     def value(self, z: np.ndarray) -> np.ndarray:
         edges = np.arange(1, len(self.options)) / len(self.options)
-        return np.array(self.options)[np.searchsorted(edges, ndtr(z))]
+        return np.asarray(np.array(self.options)[np.searchsorted(edges, ndtr(z))])
 
 
 Priors = dict[str, LogNormal | OneOf]

@@ -12,7 +12,9 @@ from sondage.gp import means
 from sondage.gp.kernels import Covariance, Matern
 from sondage.gp.priors import Priors, Theta, select
 
-JITTER = 1e-8  # of the prior variance: it keeps exact repeats factorisable
+# Variance added to keep exact repeats factorisable. It is nearly all a constant, because a share
+# of the signal would make many exact repeats count as evidence for a small signal.
+JITTER, RELATIVE_JITTER = 1e-8, 1e-11
 BLOCK = 2**16  # matrix entries handled at once, so that they stay in the cache
 
 
@@ -56,7 +58,7 @@ def _factors(covariance: Covariance, theta: Theta, noise: np.ndarray) -> Iterato
         block = slice(start, start + step)
         matrices = covariance(select(theta, block))
         diagonals = matrices.reshape(len(matrices), -1)[:, :: n + 1]
-        diagonals += JITTER * diagonals + noise[block]
+        diagonals += JITTER + RELATIVE_JITTER * diagonals + noise[block]
         for matrix in matrices:
             yield lapack.dpotrf(matrix.T, overwrite_a=True)[0]
 
@@ -64,7 +66,7 @@ def _factors(covariance: Covariance, theta: Theta, noise: np.ndarray) -> Iterato
 def log_likelihood(
     covariance: Covariance, theta: Theta, y: np.ndarray, noise: np.ndarray
 ) -> np.ndarray:
-    """log N(y; 0, K + noise) for each member, where `covariance` is of the inputs with themselves."""
+    """log N(y; 0, K + noise) for each member, where `covariance` gives K."""
     whitened, pivots = np.empty_like(noise), np.empty_like(noise)
     for member, factor in enumerate(_factors(covariance, theta, noise) if len(y) else ()):
         whitened[member], pivots[member] = lapack.dtrtrs(factor, y, 0, 1)[0], factor.diagonal()
@@ -137,7 +139,7 @@ class Posterior:
         return np.asarray(prior - a.basis.transpose(0, 2, 1) @ b.basis)
 
     def jitter(self, x: np.ndarray) -> np.ndarray:
-        return JITTER * self.process.variance(self.theta, x)
+        return np.asarray(JITTER + RELATIVE_JITTER * self.process.variance(self.theta, x))
 
     def extended(self, at: Outlook, y: np.ndarray | float, noise: np.ndarray) -> "Posterior":
         """With one more reading at the outlook's only point, by adding a row to each factor."""

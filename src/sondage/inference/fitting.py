@@ -57,7 +57,7 @@ def fit(
         or readings.shape not in ((len(points),), (len(points), 1))
     ):
         raise SondageError(
-            f"x needs a row for each number in y, but the shapes are {np.shape(x)} and {np.shape(y)}."
+            f"x needs a row for each y, but the shapes are {np.shape(x)} and {np.shape(y)}."
         )
     stated = _numbers(np.nan if variance is None else variance, "variance").ravel()
     if len(stated) not in (1, len(points)) or (stated < 0).any() or np.isinf(stated).any():

@@ -15,7 +15,6 @@ from sondage.inference.model import Model
 from sondage.inference.readings import Readings, Scaling
 
 LIMIT = 3000.0  # spreads: an overflow code such as 9.9e37 need be no more absurd than this
-ABSURD = 10.0  # spreads: a reading stated to be exact is doubted only from here on
 
 
 def log_normal(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -44,8 +43,7 @@ class Likelihood:
         """The log prior of each run's grades: (runs, grades)."""
         outliers = self.model.outliers
         doubting = outliers.inflation >= noise.SUSPICIOUS
-        mild = (outliers.added > 0) & (outliers.added < ABSURD**2)
-        barred = np.outer(self.readings.confirmed, doubting) | np.outer(self.stated == 0, mild)
+        barred = np.outer(self.readings.trusted, doubting)
         logs = np.where(barred, -np.inf, outliers.log_prior)
         return np.asarray(logs - log_sum(logs)[:, None])
 

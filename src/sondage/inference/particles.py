@@ -49,7 +49,9 @@ def reweight(cloud: Cloud, log_ratio: np.ndarray) -> Cloud:
 def systematic(weights: np.ndarray, count: int, offset: float) -> np.ndarray:
     """`count` indices in proportion to the weights, as evenly as can be."""
     edges = np.cumsum(weights)
-    return np.searchsorted(edges[:-1], (np.arange(count) + offset) / count * edges[-1], "right")
+    return np.asarray(
+        np.searchsorted(edges[:-1], (np.arange(count) + offset) / count * edges[-1], "right")
+    )
 
 
 def resample_and_move(

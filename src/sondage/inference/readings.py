@@ -40,7 +40,7 @@ class Readings:
 
     @cached_property
     def _distances(self) -> np.ndarray:
-        return cdist(self.x, self.x, "chebyshev")
+        return np.asarray(cdist(self.x, self.x, "chebyshev"))
 
     @cached_property
     def repeats(self) -> tuple[np.ndarray, np.ndarray]:
@@ -58,6 +58,11 @@ class Readings:
         return np.asarray((agreeing >= 2) & (3 * agreeing > 2 * made))
 
     @cached_property
+    def trusted(self) -> np.ndarray:
+        """Runs that cannot be outliers: confirmed, or stated to be exact and not absurd."""
+        return np.asarray(self.confirmed | (self.variance == 0) & self._believable)
+
+    @cached_property
     def credible_variance(self) -> np.ndarray:
         """As stated, except that repeats which claim to be exact and differ get their scatter."""
         variance = self.variance.copy()
@@ -69,11 +74,12 @@ class Readings:
         return variance
 
     def scaling(self, robust: bool) -> Scaling:
-        y = self.y[self._believable()] if robust else self.y
+        y = np.unique(self.y[self._believable | self.confirmed] if robust else self.y)
         # Identical readings hold no hint of a scale but their own size.
         spread = float(np.std(y - y[0])) or abs(float(y[0])) or 1.0
         return Scaling(float(np.mean(y)), spread)
 
+    @cached_property
     def _believable(self) -> np.ndarray:
         """Grows outward from the middle half of the distinct values, and halts at a far gap.
 
@@ -90,7 +96,5 @@ class Readings:
                 int(np.searchsorted(values, values[high] + reach, side="right")) - 1,
             )
             if wider == (low, high):
-                return np.asarray(
-                    (self.y >= values[low]) & (self.y <= values[high]) | self.confirmed
-                )
+                return np.asarray((self.y >= values[low]) & (self.y <= values[high]))
             low, high = wider

@@ -26,15 +26,14 @@ def advance(
     readings: Readings,
     rng: np.random.Generator,
 ) -> Belief:
-    """The belief given all the readings, carried on from an earlier one wherever that still holds."""
+    """The belief given all the readings, carried on from an earlier one if that still holds."""
     wanted = readings.scaling(robust=len(model.outliers.log_prior) > 1)
-    if earlier is None or not earlier.likelihood.scaling.suits(wanted, RESTART_AT):
-        earlier = None
-    keep = earlier is not None and earlier.likelihood.scaling.suits(wanted, RESCALE_AT)
-    likelihood = Likelihood(
-        model, choices, readings, earlier.likelihood.scaling if earlier and keep else wanted
-    )
-    cloud, members = earlier and _carried(earlier, likelihood, rng) or _fresh(likelihood, rng)
+    likelihood, start = Likelihood(model, choices, readings, wanted), None
+    if earlier and (scaling := earlier.likelihood.scaling).suits(wanted, RESTART_AT):
+        if scaling.suits(wanted, RESCALE_AT):
+            likelihood = Likelihood(model, choices, readings, scaling)
+        start = _carried(earlier, likelihood, rng)
+    cloud, members = start or _fresh(likelihood, rng)
     while len(members.x) < len(readings):
         cloud, members = _absorb(cloud, members, likelihood, rng)
     return Belief(likelihood, cloud, members)

@@ -1,4 +1,4 @@
-"""BLAS on one thread: on matrices this small, more only fight, and make sums depend on the cores."""
+"""BLAS on one thread: on small matrices more only fight, and make sums depend on the cores."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -10,6 +10,7 @@ import numpy as np
 
 from sondage import checks
 from sondage.campaign.campaign import Campaign
+from sondage.campaign.intake import results_of
 from sondage.campaign.results import Run
 from sondage.campaign.spec import NOISE_SUFFIXES, within
 from sondage.decide.goals import Goal, Maximize
@@ -29,15 +30,13 @@ class Replay:
                 checks.among(name, columns, "The column")
             settings = [spec.space.settings(point) for point in spec.space.points(columns)]
         measured = [f"{name}{suffix}" for name in spec.results for suffix in ("", *NOISE_SUFFIXES)]
-        rows = [
-            (self._key(setting), {name: columns[name][i] for name in measured if name in columns})
-            for i, setting in enumerate(settings)
-        ]
-        self.left: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
-        for index in np.random.default_rng(spec.seed).permutation(len(rows)).tolist():
-            key, results = rows[index]
-            if results[spec.goal.result] is not None:
-                self.left[key].append(results)
+        self.left: dict[tuple[Any, ...], list[Mapping[str, Any]]] = defaultdict(list)
+        for row in np.random.default_rng(spec.seed).permutation(len(settings)).tolist():
+            cells = {name: columns[name][row] for name in measured if name in columns}
+            with within(f"{path}, data row {row + 1}"):
+                results = results_of({k: v for k, v in cells.items() if v is not None}, spec)
+            if spec.goal.result in results:
+                self.left[self._key(settings[row])].append(results)
         # A resumed rehearsal must not read the rows that it has read already.
         table = campaign.table()
         for key in zip(*(table[name] for name in self.names), strict=True):
@@ -50,7 +49,7 @@ class Replay:
         keys = [key for key, rows in self.left.items() if rows]
         return {name: [key[i] for key in keys] for i, name in enumerate(self.names)}
 
-    def __call__(self, run: Run) -> dict[str, Any]:
+    def __call__(self, run: Run) -> Mapping[str, Any]:
         return self.left[self._key(run)].pop()
 
 
@@ -71,7 +70,7 @@ def draft_campaign(path: Path, goal: Goal | None, seed: int) -> Campaign:
 def _variable(name: str, cells: list[str | None]) -> Variable:
     if None in cells:
         raise SondageError(
-            f'The column "{name}" has an empty cell, in row {cells.index(None) + 2}.'
+            f'The column "{name}" has an empty cell, in data row {cells.index(None) + 1}.'
         )
     numbers, words = [], []
     for cell in dict.fromkeys(map(str, cells)):

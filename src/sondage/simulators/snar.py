@@ -35,5 +35,6 @@ def react(time: float, equivalents: float, conc: float, temp: float) -> Outlet:
         return [-r1 - r2, -r1 - r2 - r3 - r4, r1 - r3, r2 - r4]
 
     inlet = [conc, equivalents * conc, 0.0, 0.0]
-    ortho = float(odeint(rates, inlet, [0.0, time], rtol=1e-9, atol=1e-12)[-1, 2])
+    path = odeint(rates, inlet, [0.0, time], rtol=1e-9, atol=1e-12, mxstep=50_000)
+    ortho = float(path[-1, 2])
     return Outlet(100 * ortho / conc, 60 * PRODUCT_MASS * ortho / time)

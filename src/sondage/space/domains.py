@@ -17,7 +17,7 @@ ENUMERATE_UP_TO = 4096
 BISECTIONS = 6
 
 
-def _obeys(rules: Sequence[Rule], points: np.ndarray) -> np.ndarray:
+def obeys(rules: Sequence[Rule], points: np.ndarray) -> np.ndarray:
     allowed = np.ones(len(points), dtype=bool)
     for rule in rules:
         allowed &= rule.violation(points) == 0
@@ -33,7 +33,7 @@ def _unsatisfiable(rules: Sequence[Rule], alone: Sequence[Rule], what: str) -> S
 
 def distances(space: Space, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The largest gap in any variable, as a share of its range; another choice counts 1 or more."""
-    return cdist(space.encode(a), space.encode(b), "chebyshev")
+    return np.asarray(cdist(space.encode(a), space.encode(b), "chebyshev"))
 
 
 class Listed:
@@ -44,9 +44,9 @@ class Listed:
         inside = points[space.holds(points)]
         if not len(inside):
             raise SondageError("No candidate lies within the variables' ranges.")
-        allowed = np.ascontiguousarray(inside[_obeys(rules, inside)] + 0.0)
+        allowed = np.ascontiguousarray(inside[obeys(rules, inside)] + 0.0)
         if not len(allowed):
-            alone = [rule for rule in rules if not _obeys([rule], inside).any()]
+            alone = [rule for rule in rules if not obeys([rule], inside).any()]
             raise _unsatisfiable(rules, alone, "available setting")
         self._known = dict.fromkeys(_keys(allowed))
         self.points = np.frombuffer(b"".join(self._known)).reshape(-1, len(space))
@@ -64,11 +64,10 @@ class Listed:
         self, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """A point near each centre."""
-        codes = self.space.encode(_nudged(self.space, centres, radii, rng))
-        return self.points[self._tree.query(codes)[1]]
+        return self.nearest(_nudged(self.space, centres, radii, rng))
 
-    def nearest(self, point: np.ndarray) -> np.ndarray:
-        return np.asarray(self.points[self._tree.query(self.space.encode(point[None])[0])[1]])
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        return np.asarray(self.points[self._tree.query(self.space.encode(points))[1]])
 
     @cached_property
     def _tree(self) -> KDTree:
@@ -86,7 +85,11 @@ class Region:
         self.equations = Equations(space, [f for rule in rules for f in rule.equations])
 
     def allows(self, points: np.ndarray) -> np.ndarray:
-        return self.space.holds(points) & _obeys(self.rules, points)
+        allowed = self.space.holds(points) & obeys(self.rules, points)
+        if (stepped := np.isfinite(self.space.counts)).any():
+            rounded = self.space.decode(self.space.encode(points))
+            allowed &= (rounded == points)[:, stepped].all(axis=1)
+        return np.asarray(allowed)
 
     def _place(self, uniform: np.ndarray) -> np.ndarray:
         return self.equations.solve(self.space.spread(uniform))
@@ -105,7 +108,7 @@ class Region:
         points = self._place(rng.random((count, len(self.space))))
         if not self.rules:
             return points
-        fresh = points[_obeys(self.rules, points)]
+        fresh = points[obeys(self.rules, points)]
         return np.vstack([fresh, rng.permutation(self.pool)[: count - len(fresh)]])
 
     def around(
@@ -113,16 +116,14 @@ class Region:
     ) -> np.ndarray:
         """A point near each centre. One that breaks a rule is drawn back to the rule's edge."""
         points = self.equations.solve(_nudged(self.space, centres, radii, rng))
-        broken = ~_obeys(self.rules, points)
+        broken = ~obeys(self.rules, points)
         if broken.any():
             points[broken] = self._edge(centres[broken], points[broken])
-        return points[_obeys(self.rules, points)]
+        return np.asarray(points[obeys(self.rules, points)])
 
-    def nearest(self, point: np.ndarray) -> np.ndarray:
-        """The point as it could be set. It may still break a rule."""
-        return np.asarray(
-            self.equations.solve(self.space.decode(self.space.encode(point[None])))[0]
-        )
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        """The points as they could be set. They may still break a rule."""
+        return self.equations.solve(self.space.decode(self.space.encode(points)))
 
     def _edge(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         near, far = self.space.encode(inside), self.space.encode(outside)
@@ -130,7 +131,7 @@ class Region:
         for _ in range(BISECTIONS):
             halfway = np.where(self.space.is_choice, near, (near + far) / 2)
             points = self.equations.solve(self.space.decode(halfway))
-            good = _obeys(self.rules, points)
+            good = obeys(self.rules, points)
             near[good], inside[good], far[~good] = halfway[good], points[good], halfway[~good]
         return inside
 
@@ -144,6 +145,15 @@ class Region:
 
 
 Domain = Listed | Region
+
+
+def settable(where: Domain, points: np.ndarray) -> np.ndarray:
+    """Each point if it is allowed, else its nearest allowed neighbour; NaN if it has none."""
+    points = points.copy()
+    if (stray := ~where.allows(points)).any():
+        nearest = where.nearest(points[stray])
+        points[stray] = np.where(where.allows(nearest)[:, None], nearest, np.nan)
+    return points
 
 
 def domain(space: Space, rules: Sequence[Rule], candidates: np.ndarray | None) -> Domain:
@@ -160,13 +170,13 @@ def domain(space: Space, rules: Sequence[Rule], candidates: np.ndarray | None) -
 
 def _keys(points: np.ndarray) -> list[bytes]:
     rows = np.ascontiguousarray(points + 0.0)
-    return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist()  # type: ignore[no-any-return]
+    return list(rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist())
 
 
 def _nudged(
     space: Space, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Normal steps in the codes. Coarse variables, which those seldom move, are redrawn at times."""
+    """Normal steps in the codes. Those seldom move a coarse variable, so it is also redrawn."""
     steps = radii * rng.normal(size=centres.shape) * ~space.is_choice
     points = space.decode(space.encode(centres) + steps)
     coarse = space.is_choice | (space.counts <= 10)

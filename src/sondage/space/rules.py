@@ -38,7 +38,7 @@ FUNCTIONS = {
 }
 EXTREMES = {"min": np.minimum, "max": np.maximum}
 OPPOSITES = {ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Eq: ast.NotEq, ast.In: ast.NotIn}
-OPPOSITES |= {b: a for a, b in OPPOSITES.items()}  # type: ignore[misc]
+OPPOSITES |= {b: a for a, b in OPPOSITES.items()}
 
 
 @dataclass(frozen=True)
@@ -139,9 +139,9 @@ class _Parser:
             self.equations.append(_combine(np.add, terms))
 
         def violation(points: np.ndarray) -> Any:
-            values = [term(points) for term in terms]
-            excess, slack = sum(values), ROUNDING * sum(np.abs(value) for value in values)
-            slack = np.where(np.isinf(slack), 0, slack)
+            values: list[Any] = [term(points) for term in terms]
+            excess, size = sum(values), sum(np.abs(value) for value in values)
+            slack = np.where(np.isinf(size), 0, ROUNDING * size)
             if kind is ast.NotEq:
                 return np.where(np.abs(excess) > slack, 0.0, 1.0)
             if kind in (ast.Lt, ast.Gt):

@@ -54,8 +54,8 @@ def _proposals(draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Symmetric steps: along the gap between two other members, or blindly at any scale."""
     count, size = draws.shape
     steps = (rng.permutation(draws) - rng.permutation(draws)) * rng.random((count, 1))
-    blind = rng.random(count) < 0.2
-    steps[blind] = rng.normal(size=(blind.sum(), size)) * 10 ** rng.uniform(-3, 0, (blind.sum(), 1))
+    blind = rng.choice(count, count // 5, replace=False)
+    steps[blind] = rng.normal(size=(len(blind), size)) * 10 ** rng.uniform(-3, 0, (len(blind), 1))
     # Half of the steps change few variables, which is what succeeds near many bounds at once.
     share = np.where(rng.random((count, 1)) < 0.5, 1, 2 / size)
     return np.asarray(draws + steps * (rng.random(draws.shape) < share))

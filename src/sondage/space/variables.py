@@ -59,8 +59,8 @@ class Real:
         if self.low == self.high:
             return np.zeros_like(values)
         if self.log:
-            return np.log(values / self.low) / math.log(self.high / self.low)
-        return (values - self.low) / (self.high - self.low)
+            return np.asarray(np.log(values / self.low) / math.log(self.high / self.low))
+        return np.asarray((values - self.low) / (self.high - self.low))
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """The nearest values that can be set."""
@@ -81,7 +81,7 @@ class Real:
             span = values * math.log(self.high / self.low) if self.log else self.high - self.low
             nearest = _to_decimals(values, DIGITS - np.floor(np.log10(span)))
             nearest = np.where((values == self.low) | (values == self.high), values, nearest)
-        return np.minimum(np.maximum(nearest, self.low), self.high)
+        return np.asarray(np.minimum(np.maximum(nearest, self.low), self.high))
 
     @cached_property
     def _decimals(self) -> int:
@@ -165,7 +165,7 @@ class Levels:
         return self.decode(self.encode(values))
 
     def spread(self, uniform: np.ndarray) -> np.ndarray:
-        return self.all_values()[(uniform * self.count).astype(int)]
+        return np.asarray(self.all_values()[(uniform * self.count).astype(int)])
 
     def all_values(self) -> np.ndarray:
         return np.array(self.levels)
@@ -207,7 +207,7 @@ class Choice:
     decode = encode
 
     def spread(self, uniform: np.ndarray) -> np.ndarray:
-        return np.floor(uniform * self.count)
+        return np.asarray(np.floor(uniform * self.count))
 
     def all_values(self) -> np.ndarray:
         return np.arange(self.count, dtype=float)

@@ -22,7 +22,7 @@ def read(path: Path) -> Columns:
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
             reader = csv.reader(file, strict=True)
-            rows = {reader.line_num: row for row in reader if "".join(row).strip()}
+            rows = {line: row for line, row in enumerate(reader, 1) if "".join(row).strip()}
     except OSError as error:
         raise SondageError(f"{path} cannot be read: {error.strerror}.") from None
     except (UnicodeDecodeError, csv.Error) as error:

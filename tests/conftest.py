@@ -1,0 +1,30 @@
+import json
+import sys
+
+import pytest
+
+from sondage.cli.commands import main
+
+
+class Terminal:
+    """Runs the command in this process, through the same entry point as the installed script."""
+
+    def __init__(self, monkeypatch, capsys):
+        self.monkeypatch, self.capsys = monkeypatch, capsys
+
+    def __call__(self, *words, status=0):
+        self.monkeypatch.setattr(sys, "argv", ["sondage", *map(str, words)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = self.capsys.readouterr()
+        assert (end.value.code or 0) == status, printed.err
+        return printed
+
+    def json(self, command, *words):
+        return json.loads(self(command, "--json", *words).out)
+
+
+@pytest.fixture
+def sondage(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    return Terminal(monkeypatch, capsys)

@@ -1,0 +1,128 @@
+"""The linear algebra, against scikit-learn and dense formulas."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process import kernels as sk
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.preprocessing import PolynomialFeatures
+
+import sondage as sd
+from sondage.gp import means, priors
+from sondage.gp.process import Posterior, Process, log_likelihood
+
+RNG = np.random.default_rng(0)
+X, NEW = RNG.random((25, 3)), RNG.random((7, 3))
+Y = np.sin(5 * X[:, 0]) + X[:, 1] ** 2 + 0.1 * RNG.normal(size=25)
+NOISE = RNG.uniform(0.01, 0.2, (3, 25))
+NUMBERS = np.zeros(3, int)
+
+
+def drawn(process, members=3):
+    known = process.priors()
+    z = np.random.default_rng(1).normal(size=(members, sum(p.size for p in known.values())))
+    return priors.named(known, z)
+
+
+def sklearn_kernel(theta, member, nu):
+    shape = sk.Matern(theta["length"][member], nu=nu)
+    return theta["signal"][member, 0] ** 2 * shape + sk.ConstantKernel(means.LEVEL_VARIANCE)
+
+
+@pytest.mark.parametrize("nu", [0.5, 1.5, 2.5, math.inf, None])
+def test_posterior_and_likelihood_match_scikit_learn(nu):
+    process = Process(sd.kernels.Matern(nu), means.Constant(), NUMBERS)
+    theta = drawn(process)
+    if nu is None:
+        theta["nu"] = np.array([[math.inf], [1.5], [2.5]])
+    members = Posterior.given(process, theta, X, Y, NOISE)
+    at = members.at(NEW)
+    likelihoods = log_likelihood(process.between(X, X), theta, Y, NOISE)
+    for j in range(3):
+        kernel = sklearn_kernel(theta, j, nu or theta["nu"][j, 0])
+        oracle = GaussianProcessRegressor(kernel, alpha=NOISE[j], optimizer=None).fit(X, Y)
+        mean, covariance = oracle.predict(NEW, return_cov=True)
+        assert at.mean[j] == pytest.approx(mean, abs=1e-5)
+        assert at.variance[j] == pytest.approx(np.diag(covariance), abs=1e-5)
+        assert members.covariance(at, at)[j] == pytest.approx(covariance, abs=1e-5)
+        expected = pytest.approx(oracle.log_marginal_likelihood_value_, abs=1e-4)
+        assert likelihoods[j] == expected
+        assert members.log_likelihood()[j] == expected
+
+
+def test_posterior_mean_is_kernel_ridge_regression():
+    process = Process(sd.kernels.SquaredExponential(), means.Constant(), NUMBERS)
+    theta = drawn(process, 1)
+    kernel = sklearn_kernel(theta, 0, math.inf)
+    ridge = KernelRidge(alpha=0.05, kernel="precomputed").fit(kernel(X), Y)
+    members = Posterior.given(process, theta, X, Y, np.full((1, 25), 0.05))
+    assert members.mean(NEW)[0] == pytest.approx(ridge.predict(kernel(NEW, X)), abs=1e-5)
+
+
+@pytest.mark.parametrize(("trend", "degree"), [(means.Linear(), 1), (means.Quadratic(), 2)])
+def test_a_vague_trend_is_universal_kriging(trend, degree):
+    """As the coefficients' prior widens, the mean tends to that of generalised least squares."""
+    process = Process(sd.kernels.Matern(2.5), trend, NUMBERS)
+    theta = drawn(process, 1) | {name: np.array([[100.0]]) for name in trend.terms}
+    kernel = sklearn_kernel(theta, 0, 2.5)
+    # The level keeps its own prior, so the vague terms are those with mean 0 over the cube.
+    powers = PolynomialFeatures(degree, include_bias=False).fit(X)
+    cube_mean = (powers.powers_ == 2).any(axis=1) / 12
+    f, f_new = (powers.transform(x - 0.5) - cube_mean for x in (X, NEW))
+    inverse = np.linalg.inv(kernel(X) + np.diag(NOISE[0]))
+    beta = np.linalg.solve(f.T @ inverse @ f, f.T @ inverse @ Y)
+    expected = f_new @ beta + kernel(NEW, X) @ inverse @ (Y - f @ beta)
+    members = Posterior.given(process, theta, X, Y, NOISE[:1])
+    assert members.mean(NEW)[0] == pytest.approx(expected, abs=3e-3)
+    assert process.variance(theta, NEW)[0] == pytest.approx(
+        np.diag(process.between(NEW, NEW)(theta)[0])
+    )
+
+
+def test_choices_are_equally_far_apart_in_any_order():
+    choices = np.array([4, 0])
+    process = Process(sd.kernels.Matern(1.5), means.Constant(), choices)
+    theta = drawn(process, 1)
+    x = np.column_stack([RNG.integers(4, size=12), RNG.random(12)])
+    one_hot = np.eye(4)[x[:, 0].astype(int)] / np.sqrt(2) / theta["choice_length"][0]
+    embedded = np.column_stack([one_hot, x[:, 1] / theta["length"][0]])
+    expected = theta["signal"][0] ** 2 * sk.Matern(1.0, nu=1.5)(embedded)
+    assert process.kernel.between(x, x, choices)(theta)[0] == pytest.approx(expected)
+
+
+def test_extending_a_factor_equals_factorising_again():
+    process = Process(sd.kernels.Matern(), means.Quadratic(), NUMBERS)
+    theta = drawn(process)
+    members = Posterior.given(process, theta, X[:0], Y[:0], NOISE[:, :0])
+    for i in range(25):
+        members = members.extended(members.at(X[[i]]), Y[i], NOISE[:, i])
+    whole = Posterior.given(process, theta, X, Y, NOISE)
+    assert members.whitener == pytest.approx(whole.whitener, abs=1e-8)
+    assert members.whitened == pytest.approx(whole.whitened, abs=1e-8)
+
+
+def test_correlated_lengths_have_the_stated_prior():
+    prior = priors.LogNormal(0.5, 0.8, size=4, correlation=0.3)
+    logs = np.log(prior.value(np.eye(4)) / 0.5)
+    assert logs.T @ logs == pytest.approx(0.64 * (0.7 * np.eye(4) + 0.3))
+
+
+@pytest.mark.parametrize("degrees", [1, 4, 30])
+@pytest.mark.parametrize("error", [0, 1, 3, 10, 100, 3000])
+def test_student_grades_match_the_continuous_prior_far_into_the_tail(degrees, error):
+    prior = sd.noise.StudentT(degrees)
+    variances = prior.variances(np.array(1.0))
+    mixed = np.exp(prior.log_prior) @ stats.norm.pdf(error, scale=np.sqrt(variances))
+    assert mixed == pytest.approx(stats.t.pdf(error, degrees), rel=0.005, abs=0)
+
+
+def test_student_grades_also_hold_beside_an_uncertain_response():
+    prior = sd.noise.StudentT(4)
+    sds = np.sqrt(2.0 + prior.variances(np.array(0.25)))
+    exact, _ = integrate.quad(
+        lambda f: stats.norm.pdf(f, scale=np.sqrt(2)) * stats.t.pdf(12 - f, 4, scale=0.5), -15, 15
+    )
+    assert np.exp(prior.log_prior) @ stats.norm.pdf(12, scale=sds) == pytest.approx(exact, rel=1e-3)
