@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import lru_cache
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -126,7 +127,7 @@ class Campaign:
             with self._log.writing() as change:
                 self._ledger.fold(self._log.events)
                 ledger = self._ledger.draft()
-                if (table := specfile.to_table(self.spec)) != ledger.specified:
+                if (table := _table(self.spec)) != ledger.specified:
                     change.events.append({"kind": "specified", "specification": table})
                     ledger.apply(change.events[0])
                 yield ledger, change
@@ -252,6 +253,9 @@ class Campaign:
         if self.path and Path(path).resolve() == (self.path / specfile.CANDIDATES).resolve():
             raise SondageError(f"{path} is the campaign's list of candidates. Choose another name.")
         csv.write(Path(path), self.table())
+
+
+_table = lru_cache(maxsize=1)(specfile.to_table)
 
 
 def _cache_key(spec: Spec, last_ask: int) -> str:

@@ -6,6 +6,7 @@ one column for each variable. Codes are the points as a model sees them.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -60,12 +61,19 @@ class Space:
         self._require(columns)
         if len({len(columns[name]) for name in self.variables}) > 1:
             raise SondageError("The columns differ in length.")
-        values = []
-        for name, variable in self.variables.items():
-            known = {cell: variable.value(cell, name) for cell in dict.fromkeys(columns[name])}
-            values.append([known[cell] for cell in columns[name]])
-        return np.array(values, dtype=float).T
+        return np.array([_values(v, columns[name], name) for name, v in self.variables.items()]).T
 
     def _require(self, given: Mapping[str, Any]) -> None:
         if missing := [name for name in self.variables if name not in given]:
             raise SondageError(f"No setting is given for {', '.join(missing)}.")
+
+
+def _values(variable: Variable, cells: Sequence[Any], name: str) -> np.ndarray:
+    if not isinstance(variable, Choice):
+        # Sound numbers are taken in one step; the rest go cell by cell, to name the bad one.
+        with suppress(TypeError, ValueError, OverflowError):
+            values = np.fromiter(cells, float)
+            if (np.isfinite(values) & ((values > 0) | (not variable.log))).all():
+                return values
+    known = {cell: variable.value(cell, name) for cell in dict.fromkeys(cells)}
+    return np.fromiter(map(known.__getitem__, cells), float)
