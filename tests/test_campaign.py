@@ -113,6 +113,7 @@ def test_an_empty_cell_leaves_its_run_open(tmp_path):
     campaign.tell(campaign.runs.assign(y=[1, np.nan, np.nan]))
     campaign.export(tmp_path / "runs.csv")
     assert campaign.tell(tmp_path / "runs.csv") == {1: "done"}
+    assert campaign.tell(campaign.runs.to_dict("records")) == {1: "done"}
     assert campaign.runs.status.tolist() == ["done", "open", "open"]
 
 
@@ -230,6 +231,99 @@ def test_a_newer_or_damaged_file_is_refused_and_left_alone(tmp_path):
     with pytest.raises(sd.SondageError, match="cannot be used"):
         sd.Campaign.open(tmp_path)
     assert file.read_text() == "not a database, but somebody's notes"
+
+
+@pytest.mark.parametrize("first", ["y", "purity"])
+def test_results_may_arrive_in_any_order(first):
+    campaign = sd.Campaign(LINE, GOAL, results={"y": sd.Result(), "purity": sd.Result()})
+    run, readings = campaign.ask(), {"y": 50, "purity": 97}
+    state = campaign.tell(pd.Series({**run, first: readings.pop(first), "y_sd": pd.NA}))
+    assert state == {1: "done" if first == "y" else "open"}
+    campaign.tell({"run": 1, **readings})
+    assert campaign.runs.loc[0, ["status", "y", "purity"]].tolist() == ["done", 50, 97]
+
+
+def test_another_campaigns_rows_do_not_close_open_runs():
+    old, new = sd.Campaign(LINE, GOAL, seed=1), sd.Campaign(LINE, GOAL)
+    old.run(peak, runs=2)
+    new.ask(2)
+    with pytest.raises(sd.SondageError, match="another campaign"):
+        new.tell(old.runs)
+
+
+def test_the_loop_keeps_a_reading_despite_a_stray_key_or_a_half_saved_file(tmp_path):
+    campaign = sd.Campaign(LINE, GOAL, path=tmp_path)
+    file = tmp_path / "campaign.toml"
+    text = file.read_text()
+    with pytest.raises(sd.SondageError, match='recorded without this: The name "clock"'):
+        campaign.run(lambda _: {"y": 1, "clock": "12:00"}, runs=2)
+    with pytest.raises(sd.SondageError, match=r"campaign\.toml"):
+        campaign.run(lambda _: file.write_text("[var"), runs=2)
+    file.write_text(text)
+    assert campaign.runs.y.tolist() == [1, 4]
+
+
+def test_failures_are_not_asked_for_without_end():
+    campaign = sd.Campaign(LINE, GOAL, stop=sd.Stop(gain_below=0.1))
+    assert "last 5 runs" in campaign.run(lambda _: None).reason
+    campaign = sd.Campaign({"c": list("ABCD")}, GOAL)
+    campaign.run(lambda run: np.nan if run["c"] == "B" else ord(run["c"]) + run["run"] % 2, 20)
+    assert 1 <= (campaign.runs.status == "failed").sum() <= 2
+
+
+def test_old_gains_do_not_stop_a_widened_campaign(tmp_path):
+    campaign = sd.Campaign(LINE, GOAL, stop=sd.Stop(gain_below=0.1), path=tmp_path)
+    assert campaign.run(lambda run: 10 * run["x"]).stop
+    campaign.tell({**(run := campaign.ask()), "y": 10 * run["x"]})
+    file = tmp_path / "campaign.toml"
+    file.write_text(file.read_text().replace("1.0", "3.0"))
+    campaign.run(lambda run: 10 * run["x"], runs=3)
+    assert campaign.best().at == {"x": 3}
+
+
+def test_noise_alone_is_no_reason_to_stop():
+    def runs_made(seed):
+        campaign = sd.Campaign(LINE, GOAL, stop=sd.Stop(runs=20, gain_below=1), seed=seed)
+        rng = np.random.default_rng(seed)
+        campaign.run(lambda _: 0.2 * rng.normal())
+        return len(campaign.runs)
+
+    assert np.median([runs_made(seed) for seed in range(5)]) == 20
+
+
+@pytest.mark.parametrize(("readings", "width"), [([0] * 7, 50), ([103, 104, 103.5, 103.2], 0.1)])
+def test_intervals_are_never_falsely_sharp(readings, width):
+    campaign = sd.Campaign(LINE, GOAL, results={"y": sd.Result(possible=(0, 100))})
+    campaign.tell([{"x": i / 10, "y": y} for i, y in enumerate(readings)])
+    assert 0 <= campaign.best().low < campaign.best().high - width < 100
+
+
+def test_candidates_survive_float32_and_follow_their_file(tmp_path):
+    variables = {"a": sd.Levels([0.1, 0.2, 0.5]), "b": (0.1, 0.3), "n": sd.Integer(1, 4)}
+    frame = pd.DataFrame({"a": [0.1, 0.2, 0.5], "b": 0.3, "n": [1, 2, 2.5]}, dtype="float32")
+    runs = sd.Campaign(variables, GOAL, candidates=frame).ask(3)
+    assert sorted((run["a"], run["b"]) for run in runs[:2]) == [(0.1, 0.3), (0.2, 0.3)]
+    assert len(runs) == 2
+
+    sd.Campaign(LINE, GOAL, candidates={"x": [0.1]}, path=tmp_path)
+    file = tmp_path / "campaign.toml"
+    file.write_text(file.read_text().replace("candidates.csv", "library.csv"))
+    library = (tmp_path / "candidates.csv").rename(tmp_path / "library.csv")
+    campaign = sd.Campaign.open(tmp_path)
+    with pytest.raises(sd.SondageError, match="list of candidates"):
+        campaign.export(library)
+    library.write_text("x\n0.7\n")
+    assert campaign.ask()["x"] == 0.7
+
+
+def test_a_renamed_result_is_an_error_and_not_a_loss(tmp_path):
+    campaign = sd.Campaign(LINE, GOAL, path=tmp_path)
+    campaign.run(peak, runs=2)
+    file = tmp_path / "campaign.toml"
+    file.write_text(file.read_text().replace("y =", "z =").replace('"y"', '"z"'))
+    with pytest.raises(sd.SondageError, match="have results, but no z"):
+        campaign.ask()
+    assert campaign.runs.y.notna().all()
 
 
 def test_a_campaign_in_format_1_opens_whole(tmp_path):

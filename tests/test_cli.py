@@ -117,6 +117,7 @@ import json, sys
 run = json.load(sys.stdin)
 print("pumping")
 print(json.dumps({"yield": 9 - (run["lambda"] - 0.6) ** 2 - (run["solvent"] == "THF")}))
+print(0)
 """
     write("measure.py", script)
     status = sondage.json("run", "--runs", 14, "--", sys.executable, "measure.py")

@@ -48,6 +48,8 @@ def draws(variables, rules, count=1500):
         ("solvent == 'a' and 'THF' != solvent", True),
         ('solvent in ["THF", "x#1"] or a > 3', False),
         ("solvent not in ['THF']", True),
+        ("solvent != solvent", False),
+        ("(a + 0.5) % lambda == 0 and floor(0.3 / a) == ceil((a + lambda) / a)", True),
     ],
 )
 def test_rules_mean_what_they_say(text, holds):
@@ -87,6 +89,7 @@ def test_bad_rules_are_refused_with_the_cause(text, words):
         (lambda: sd.Real(0, 1, step=2), "wider"),
         (lambda: sd.Integer(0.5, 4), "whole"),
         (lambda: sd.Levels([1, 1]), "only once"),
+        (lambda: sd.Levels([1], unit=None), "must be text"),
         (lambda: sd.Levels([]), "at least one"),
         (lambda: sd.Choice("THF"), "must be a list"),
         (lambda: sd.Choice([1, 2]), "Levels"),
@@ -135,6 +138,16 @@ def test_two_mixtures_with_steps_and_a_curved_equation():
     assert e * f == pytest.approx(2, rel=1e-11)
     assert len(set(zip(b, c, strict=True))) == 81
     assert np.ptp(f) > 9
+
+
+def test_an_equation_under_an_or_is_met_on_its_own_branch():
+    variables = {"add": sd.Choice(["none", "LiCl"]), **dict.fromkeys("abcd", sd.Real(0, 1))}
+    rules = ['add != "none" or (a == 0 and b + c == 1)', "d in [0.25, 0.75]"]
+    add, a, b, c, d = draws(variables, rules).T
+    none = add == 0
+    assert (none.mean(), (d == 0.25).mean()) == pytest.approx((0.5, 0.5), abs=0.05)
+    assert (a[none].max(), np.ptp((b + c)[none])) == pytest.approx((0, 0), abs=1e-12)
+    assert min(b[none].std(), a[~none].std(), (b + c)[~none].std()) > 0.25
 
 
 def test_separate_small_islands_get_their_share():

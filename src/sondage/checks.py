@@ -32,9 +32,14 @@ def whole(value: object, what: str, least: float = -math.inf) -> int:
 def parsed(value: Any, what: str) -> float:
     """A number, or the text of one. NaN and infinities pass: their meaning is the caller's."""
     try:
-        return float(value)
+        return float("" if isinstance(value, bool) else value)
     except (TypeError, ValueError, OverflowError):
         raise SondageError(f"{what} must be a number, not {value!r}.") from None
+
+
+def text(value: object, what: str) -> None:
+    if not isinstance(value, str):
+        raise SondageError(f"{what} must be text, not {value!r}.")
 
 
 def listed(values: Any, what: str) -> tuple[Any, ...]:

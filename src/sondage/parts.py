@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import MISSING, asdict, fields, replace
 from typing import Any
 
+import numpy as np
+
 from sondage import checks
 from sondage.errors import SondageError
 
@@ -45,10 +47,10 @@ def from_table(kind: Any, table: Any) -> Any:
 
 
 def to_table(given: Any) -> dict[str, Any]:
-    """The fields that differ from their defaults."""
+    """The fields that differ from their defaults, as plain Python values."""
     values = {f.name: (getattr(given, f.name), f.default) for f in fields(given) if f.init}
     return {
-        name: list(value) if isinstance(value, tuple) else value
+        name: np.asarray(value, dtype=object if isinstance(value, tuple) else None).tolist()
         for name, (value, default) in values.items()
         if value != default
     }

@@ -1,8 +1,7 @@
 """The campaign: the only mutable object."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from functools import lru_cache
 from itertools import count
@@ -14,12 +13,13 @@ import numpy as np
 
 from sondage import __version__, checks
 from sondage.campaign import specfile
-from sondage.campaign.intake import told_events
+from sondage.campaign.intake import check_names, names, told_events
 from sondage.campaign.ledger import Ledger, suggestion
-from sondage.campaign.log import Change, Log, StoredLog
+from sondage.campaign.log import Event, Log, StoredLog
 from sondage.campaign.results import Best, Result, Run
 from sondage.campaign.snapshot import Snapshot
-from sondage.campaign.spec import Spec
+from sondage.campaign.spec import Spec, within
+from sondage.campaign.specfile import SpecFile
 from sondage.decide.acquisitions import Acquisition
 from sondage.decide.goals import Goal
 from sondage.decide.stopping import Advice, Stop
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_BATCH = 2000
+MAX_FAILURES = 5  # in a row: by then the instrument is the likelier cause
 
 logger = logging.getLogger("sondage")
 
@@ -69,71 +70,66 @@ class Campaign:
         options = {key: value for key, value in options.items() if value is not None}
         spec = Spec(variables, goal, **options)
         _ = spec.domain  # rules that nothing satisfies are refused before anything is written
-        if path is None:
-            self._begin(spec, None)
+        folder = None if path is None else Path(path).expanduser().absolute()
+        if folder is None:
+            self._begin(spec)
             return
-        folder = Path(path).absolute()
         if not (folder / specfile.NAME).exists():
+            if StoredLog(folder).path.exists():
+                raise SondageError(
+                    f"{folder} holds a campaign's runs, but its {specfile.NAME} is gone."
+                )
             specfile.write(folder, spec)
-        self._begin(spec, folder)
+        self._begin(SpecFile(folder, specfile.functions_of(spec)))
         specfile.require_agreement(spec, ["variables", "goal", *options], self.spec, folder)
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> Self:
         """Resume the campaign in a folder, as its `campaign.toml` describes it."""
-        folder, campaign = Path(path).absolute(), cls.__new__(cls)
-        campaign._begin(specfile.parse(specfile.read_text(folder), folder, {}), folder)
+        campaign = cls.__new__(cls)
+        campaign._begin(SpecFile(Path(path).expanduser().absolute(), {}))
         return campaign
 
-    def _begin(self, spec: Spec, folder: Path | None) -> None:
-        self.path = folder
-        self._spec, self._text, self._functions = spec, "", specfile.functions_of(spec)
-        self._log = StoredLog(folder) if folder else Log()
+    def _begin(self, source: Spec | SpecFile) -> None:
+        self._source = source
+        self.path = source.folder if isinstance(source, SpecFile) else None
+        self._log = StoredLog(self.path) if self.path else Log()
         self._ledger = Ledger()
         self._belief: tuple[str, Belief | None] = ("", None)  # as of the last ask, under its key
         self._snapshot: Snapshot | None = None
         self._log.refresh()
+        _ = self.spec
 
     @property
     def spec(self) -> Spec:
         """The specification now: an edit to `campaign.toml` takes effect at once."""
-        if self.path and (text := specfile.read_text(self.path)) != self._text:
-            self._spec, self._text = specfile.parse(text, self.path, self._functions), text
-        return self._spec
+        return self._source.read() if isinstance(self._source, SpecFile) else self._source
+
+    def _draft(self, spec: Spec) -> tuple[Ledger, list[Event]]:
+        """The ledger as it will be once a changed specification is logged, and that event."""
+        self._ledger.fold(self._log.events)
+        ledger, table = self._ledger.draft(), _table(spec)
+        events = [{"kind": "specified", "specification": table}] * (table != ledger.specified)
+        for event in events:
+            ledger.apply(event)
+        return ledger, events
 
     def _now(self) -> Snapshot:
         self._log.refresh()
-        self._ledger.fold(self._log.events)
-        return self._at(self._ledger)
+        spec = self.spec
+        return self._at(spec, self._draft(spec)[0])
 
-    def _at(self, ledger: Ledger) -> Snapshot:
-        spec, last = self.spec, self._snapshot
+    def _at(self, spec: Spec, ledger: Ledger) -> Snapshot:
+        last = self._snapshot
         if last and last.spec is spec and last.ledger.position == ledger.position:
             return last
         key = _cache_key(spec, ledger.last_ask)
         if self._belief[0] != key:
             saved = self._log.cached(key)
-            self._belief = (
-                key,
-                Belief.from_bytes(saved, spec.model, spec.choices) if saved else None,
-            )
+            belief = Belief.from_bytes(saved, spec.model, spec.choices) if saved else None
+            self._belief = key, belief
         self._snapshot = Snapshot(spec, ledger, self._belief[1])
         return self._snapshot
-
-    @contextmanager
-    def _changing(self) -> Iterator[tuple[Ledger, Change]]:
-        """One transaction, on the latest events, that also logs a changed specification."""
-        try:
-            with self._log.writing() as change:
-                self._ledger.fold(self._log.events)
-                ledger = self._ledger.draft()
-                if (table := _table(self.spec)) != ledger.specified:
-                    change.events.append({"kind": "specified", "specification": table})
-                    ledger.apply(change.events[0])
-                yield ledger, change
-        except BaseException:
-            self._snapshot = None
-            raise
 
     @overload
     def ask(self, n: None = None, *, among: Any = None) -> Run: ...
@@ -147,8 +143,10 @@ class Campaign:
         wanted = 1 if n is None else checks.whole(n, "The number of runs", 1)
         if wanted > MAX_BATCH:
             raise SondageError(f"Ask for at most {MAX_BATCH} runs at once, not {wanted}.")
-        with self._changing() as (ledger, change), one_thread():
-            now = self._at(ledger)
+        spec = self.spec
+        with self._log.writing() as change, one_thread():
+            ledger, change.events = self._draft(spec)
+            now = self._at(spec, ledger)
             events = now.asked_events(wanted, among)
             change.events += events
             key, belief = _cache_key(now.spec, events[-1]["run"]), now.planner.belief
@@ -161,10 +159,13 @@ class Campaign:
     def tell(self, data: Any) -> dict[int, str]:
         """Record one mapping, a list of them, a DataFrame or a CSV file: all of it, or nothing.
 
-        Returns the status of each run that was told: "done", "failed" or "impossible".
+        Returns the status of each run that was told: "done", "failed", "impossible" or "open".
         """
-        with self._changing() as (ledger, change):
-            spec = self._spec
+        return self._tell(data, self.spec)
+
+    def _tell(self, data: Any, spec: Spec) -> dict[int, str]:
+        with self._log.writing() as change:
+            ledger, change.events = self._draft(spec)
             events, runs = told_events(data, spec, ledger)
             change.events += events
         self._ledger.fold(self._log.events)
@@ -189,6 +190,7 @@ class Campaign:
         """
         if runs is None and self.spec.stop == Stop():
             raise SondageError("The loop would never end. Give it a number of runs, or set a stop.")
+        failures = 0
         for _ in count() if runs is None else range(checks.whole(runs, "runs", 0)):
             now = self._now()
             if now.budget_spent or (now.spec.stop.gain_below and self.advice().stop):
@@ -197,18 +199,24 @@ class Campaign:
                 run = self.ask(among=among() if among else None)
             except Exhausted as error:
                 return Advice(True, str(error), 0.0)
-            results = self._record(run, measure(run))
+            results = self._record(run, measure(run), now.spec)
             if progress:
                 progress(run, results)
+            done = self._ledger.records[run["run"]].status(now.spec) == "done"
+            if (failures := 0 if done else failures + 1) == MAX_FAILURES:
+                return Advice(True, f"The last {failures} runs gave no usable result. Check why.")
         return self.advice()
 
-    def _record(self, run: Run, measured: Any) -> Mapping[str, Any]:
-        results = measured if isinstance(measured, Mapping) else {self._spec.goal.result: measured}
-        try:
-            self.tell({**results, "run": run["run"]})
-        except SondageError as error:
-            message = f"Run {run['run']} gave {measured!r}, and is still open. {error}"
-            raise SondageError(message) from None
+    def _record(self, run: Run, measured: Any, spec: Spec) -> Mapping[str, Any]:
+        """Under the specification that the run was asked with, in case the file is being edited."""
+        goal = spec.goal.result
+        results = spec.by_name(measured) if isinstance(measured, Mapping) else {goal: measured}
+        # A stray key is an error, but must not cost the reading beside it.
+        known = {k: v for k, v in results.items() if k in names(spec) or goal not in results}
+        with within(f"Run {run['run']} gave {measured!r}, and is still open"):
+            self._tell({**known, "run": run["run"]}, spec)
+        with within(f"Run {run['run']} gave {measured!r}, and was recorded without this"):
+            check_names(results, spec)
         return results
 
     @one_thread()
@@ -250,9 +258,11 @@ class Campaign:
 
     def export(self, path: str | PathLike[str]) -> None:
         """Write `runs` to a CSV file."""
-        if self.path and Path(path).resolve() == (self.path / specfile.CANDIDATES).resolve():
+        table, file = self.table(), Path(path).expanduser()
+        listed = self._source.candidates if isinstance(self._source, SpecFile) else None
+        if listed and file.resolve() == listed.resolve():
             raise SondageError(f"{path} is the campaign's list of candidates. Choose another name.")
-        csv.write(Path(path), self.table())
+        csv.write(file, table)
 
 
 _table = lru_cache(maxsize=1)(specfile.to_table)

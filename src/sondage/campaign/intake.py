@@ -14,6 +14,9 @@ from sondage.gp.noise import Measured
 from sondage.space.space import Settings
 from sondage.space.variables import Choice
 
+Row = dict[str, Any]
+
+REFUSAL = "Nothing was recorded"
 SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 
 
@@ -22,67 +25,104 @@ def told_events(data: Any, spec: Spec, ledger: Ledger) -> tuple[list[Event], lis
     draft, events, runs = ledger.draft(), [], []
     for place, row in _rows(data, spec).items():
         with within(place):
-            event = _told(row, spec, draft, may_be_blank=place != "Nothing was recorded")
-        if event is None:
-            continue
+            if (event := _told(row, spec, draft)) is None:
+                continue
         runs.append(event["run"])
-        if _is_news(event, draft.records.get(event["run"]), spec):
+        known = draft.records.get(event["run"])
+        if not known or (known.settings, known.results) != (event["settings"], event["results"]):
             draft.apply(event)
             events.append(event)
     return events, runs
 
 
-def _rows(data: Any, spec: Spec) -> dict[str, Mapping[str, Any]]:
-    """The rows, each under the words that begin an error about it."""
-    if isinstance(data, Mapping):
-        return {"Nothing was recorded": data}
-    source = f"{data}, data row" if isinstance(data, str | PathLike) else "Row"
-    if isinstance(data, str | PathLike) or hasattr(data, "columns"):
-        columns = spec.columns(data)
-        # A DataFrame has only NaN for an empty cell.
-        cells = (
-            [None if _is_nan(cell) else cell for cell in column] for column in columns.values()
-        )
-        data = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
-    rows = checks.listed(data, "What is told")
-    if not all(isinstance(row, Mapping) for row in rows):
-        raise SondageError(
-            'Tell a mapping like {**run, "yield": 71.2}, a list of them, or a table.'
-        )
-    return {f"Nothing was recorded. {source} {n}": row for n, row in enumerate(rows, 1)}
+def names(spec: Spec) -> list[str]:
+    """All that can be told."""
+    measured = [f"{name}{suffix}" for name in spec.results for suffix in ("", *NOISE_SUFFIXES)]
+    return ["run", *spec.variables, *measured]
 
 
-def _is_nan(cell: Any) -> bool:
-    return str(cell) in ("nan", "<NA>")
-
-
-def _told(row: Mapping[str, Any], spec: Spec, ledger: Ledger, may_be_blank: bool) -> Event | None:
-    noises = [f"{name}{suffix}" for name in spec.results for suffix in NOISE_SUFFIXES]
-    derived = {"status", "outlier_probability", "why", *(f"{v}_requested" for v in spec.variables)}
-    for name in row:
-        if name not in derived:
-            checks.among(name, ["run", *spec.variables, *spec.results, *noises], "The name")
-    given = {name: value for name, value in row.items() if value is not None}
-    if not given:
-        return None
-    record = _record(given["run"], ledger) if "run" in given and not _is_nan(given["run"]) else None
+def _rows(data: Any, spec: Spec) -> dict[str, Row]:
+    """The rows without their empty cells, each under the words that begin an error about it."""
     goal = spec.goal.result
-    if goal not in row:
-        raise SondageError(f"No {goal} is given. For a run that failed, give nan.")
-    if goal not in given and record and may_be_blank and not given.keys() & spec.results:
+    if hasattr(data, "keys") and not hasattr(data, "columns"):
+        row = spec.by_name(dict(data))
+        _require_a_result(row, spec)
+        return {REFUSAL: _filled(row, spec, {goal: math.nan} if goal in row else {})}
+    columns = spec.columns(data)
+    if any(columns.values()):
+        _require_a_result(columns, spec)
+    place = f"{data}, data row" if isinstance(data, str | PathLike) else "Row"
+    rows = {}
+    for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
+        row = dict(zip(columns, cells, strict=True))
+        # A DataFrame, and rows taken from one, have only NaN for an empty cell.
+        if hasattr(data, "columns") or row.get("status") == "open":
+            row = {name: None if _is_blank(cell) else cell for name, cell in row.items()}
+        rows[f"{REFUSAL}. {place} {number}"] = _filled(row, spec, {})
+    return rows
+
+
+def _require_a_result(given: Mapping[str, Any], spec: Spec) -> None:
+    with within(REFUSAL):
+        check_names(given, spec)
+        if not given.keys() & spec.results:
+            raise SondageError(f"No {spec.goal.result} is given. For a run that failed, give nan.")
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "<NA>"))
+
+
+def _filled(row: Row, spec: Spec, defaults: Row) -> Row:
+    """NaN is a failed reading under a result, and an empty cell anywhere else."""
+    failed = {name for name in spec.results if str(row.get(name)) == "nan"}
+    return defaults | {name: v for name, v in row.items() if name in failed or not _is_blank(v)}
+
+
+def check_names(given: Mapping[str, Any], spec: Spec) -> None:
+    derived = {"status", "outlier_probability", "why", *(f"{v}_requested" for v in spec.variables)}
+    known = names(spec)
+    for name in given:
+        if name not in derived:
+            checks.among(name, known, "The name")
+
+
+def _told(row: Row, spec: Spec, ledger: Ledger) -> Event | None:
+    """The run with the row merged in. An open run stays open until its goal has a reading."""
+    if not row:
         return None
+    goal = spec.goal.result
+    record = _record(row["run"], spec, ledger) if "run" in row else Record(ledger.next_run, {})
+    settings, results = _settings(record.settings | row, spec), results_of(row, spec)
+    if "run" not in row and not results:
+        results[goal] = None
+    elif settings == record.settings and not results:
+        return None
+    held = {name: value for name, value in record.results.items() if value is not None}
+    moved = "run" in row and settings != record.settings
+    if (moved and goal in held) or any(results.get(name, v) != v for name, v in held.items()):
+        shown = ", ".join(f"{name} = {v}" for name, v in (record.settings | held).items())
+        raise SondageError(
+            f"Run {record.run} already has a different result ({shown}). "
+            "If this is a new measurement, tell it with its settings and no run number."
+        )
+    if moved and row.get("status") == "done":
+        raise SondageError(
+            f"Run {record.run} is open here, at other settings. "
+            'If the rows are from another campaign, leave out their "run" column.'
+        )
     return {
         "kind": "told",
-        "run": record.run if record else ledger.next_run,
-        "settings": _settings((record.settings if record else {}) | given, spec),
-        "results": {goal: None} | results_of(given, spec),
+        "run": record.run,
+        "settings": settings,
+        "results": record.results | results,
     }
 
 
-def _record(given: Any, ledger: Ledger) -> Record:
+def _record(given: Any, spec: Spec, ledger: Ledger) -> Record:
     run = checks.whole(checks.parsed(given, "run"), "run")
     if run not in ledger.records:
-        waiting = [str(r.run) for r in ledger.records.values() if r.results is None]
+        waiting = [str(r.run) for r in ledger.records.values() if r.status(spec) == "open"]
         raise SondageError(
             f"There is no run {run}. Open runs: {', '.join(waiting) or 'none'}. "
             "Leave the run out to tell outside data."
@@ -106,7 +146,7 @@ def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
             reading = math.nan if failed else checks.parsed(given[name], name)
             results[name] = None if math.isnan(reading) else _modest(reading, name)
         stated = [f"{name}{suffix}" for suffix in NOISE_SUFFIXES]
-        stated = [key for key in stated if key in given and not _is_nan(given[key])]
+        stated = [key for key in stated if str(given.get(key, "nan")).lower() != "nan"]
         if len(stated) > 1:
             raise SondageError(f"Give {' or '.join(stated)}, not both.")
         for key in stated:
@@ -123,18 +163,3 @@ def _modest(number: float, name: str) -> float:
     if abs(checks.finite(number, name)) > 1e100:
         raise SondageError(f"{name} = {number:g} is beyond the limit of 1e100.")
     return number
-
-
-def _is_news(event: Event, record: Record | None, spec: Spec) -> bool:
-    """False for a result that is told again. A different one may only replace a failure."""
-    if record is None or record.results is None:
-        return True
-    if (record.settings, record.results) == (event["settings"], event["results"]):
-        return False
-    if record.status(spec) == "failed":
-        return True
-    held = ", ".join(f"{k} = {v}" for k, v in (record.settings | record.results).items())
-    raise SondageError(
-        f"Nothing was recorded: run {record.run} already has a different result ({held}). "
-        "If this is a new measurement, tell it with its settings and no run number."
-    )

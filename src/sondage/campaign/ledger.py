@@ -16,12 +16,12 @@ class Record:
     run: int
     settings: Settings  # as achieved, once they are told
     asked: Event | None = None  # None for outside data
-    results: dict[str, float | None] | None = None  # None while open; a None inside is a failure
+    results: dict[str, float | None] = field(default_factory=dict)  # None: the reading failed
 
     def status(self, spec: Spec) -> str:
-        if self.results is None:
+        if spec.goal.result not in self.results:
             return "open"
-        if (reading := self.results.get(spec.goal.result)) is None:
+        if (reading := self.results[spec.goal.result]) is None:
             return "failed"
         return "done" if spec.result.admits(reading) else "impossible"
 
@@ -71,7 +71,7 @@ class Ledger:
 
     def columns(self, spec: Spec, doubts: dict[int, float]) -> dict[str, list[Any]]:
         records = [self.records[run] for run in sorted(self.records)]
-        measured = [record.results or {} for record in records]
+        measured = [record.results for record in records]
         columns: dict[str, list[Any]] = {
             "run": [record.run for record in records],
             "status": [record.status(spec) for record in records],

@@ -20,6 +20,8 @@ class Result:
     column: str = ""
 
     def __post_init__(self) -> None:
+        checks.text(self.unit, "unit")
+        checks.text(self.column, "column")
         ends = tuple(checks.parsed(v, "possible") for v in checks.listed(self.possible, "possible"))
         if len(ends) != 2 or not ends[0] < ends[1]:
             raise SondageError(f"possible must be a low and a higher value, not {self.possible}.")

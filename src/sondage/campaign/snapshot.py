@@ -12,7 +12,7 @@ from sondage.campaign.reasons import explain
 from sondage.campaign.results import Best, Estimate
 from sondage.campaign.spec import Spec, within
 from sondage.decide.planner import Planner
-from sondage.decide.stopping import DEFAULT_GAIN, Advice, settled
+from sondage.decide.stopping import DEFAULT_GAIN, Advice, settled, stands_out
 from sondage.errors import Exhausted, SondageError
 from sondage.inference.belief import Belief, Prediction
 from sondage.inference.readings import Readings
@@ -32,6 +32,8 @@ class Snapshot:
 
     def _points(self, records: list[Record]) -> np.ndarray:
         with within("The specification no longer fits the runs, and must be put back"):
+            if any(r.results and not r.results.keys() & self.spec.results for r in records):
+                raise SondageError(f"Earlier runs have results, but no {self.spec.goal.result}.")
             if absent := {
                 name for r in records for name in self.spec.variables.keys() - r.settings
             }:
@@ -48,7 +50,7 @@ class Snapshot:
     def readings(self) -> Readings:
         name = self.spec.goal.result
         y, sd, variance = (
-            np.array([(record.results or {}).get(key) for record in self.done], dtype=float)
+            np.array([record.results.get(key) for record in self.done], dtype=float)
             for key in (name, f"{name}_sd", f"{name}_var")
         )
         stated = np.where(np.isnan(sd), variance, sd**2)
@@ -78,13 +80,23 @@ class Snapshot:
 
     def predict(self, points: np.ndarray) -> Prediction:
         found, sign = self.belief.predict(self.spec.space.encode(points)), self.spec.goal.sign
-        ends = np.array(
-            [found.mean, found.low, found.high]
-            if sign > 0
-            else [-found.mean, -found.high, -found.low]
+        mean, sd, (low, high) = (
+            sign * found.mean,
+            found.sd,
+            np.sort([sign * found.low, sign * found.high], axis=0),
         )
-        mean, low, high = np.clip(ends, *self.spec.result.possible) + 0.0
-        return Prediction(mean, found.sd, low, high)
+        possible = self.spec.result.possible
+        if not self.readings.has_signal:
+            # Equal readings say nothing of how much the response varies, so claim no precision.
+            span = float(np.ptp(possible))
+            sd = np.full_like(
+                sd, span / 2 if np.isfinite(span) else self.belief.likelihood.scaling.spread
+            )
+            low, high = mean - 1.96 * sd, mean + 1.96 * sd
+        # Moved back inside before it is cut, so that an interval beyond a limit keeps some width.
+        ends = np.array([mean, low, high]) + (np.clip(mean, *possible) - mean)
+        mean, low, high = np.clip(ends, *possible) + 0.0
+        return Prediction(mean, sd, low, high)
 
     def _estimate(self, point: np.ndarray) -> dict[str, Any]:
         return {name: float(v[0]) for name, v in vars(self.predict(point[None])).items()}
@@ -138,6 +150,7 @@ class Snapshot:
     def _offered(self, among: Any) -> Listed:
         columns = self.spec.columns(among)
         points = self.spec.space.points(columns) if any(columns.values()) else self.tried[:0]
+        points = self.spec.space.tidied(points)
         allowed = self.spec.space.holds(points) & obeys(self.spec.parsed_rules, points)
         if self.spec.candidates is not None:
             allowed &= self.spec.domain.allows(points)
@@ -159,7 +172,7 @@ class Snapshot:
         try:
             proposal = self.planner.proposal
         except Exhausted as error:
-            return Advice(True, str(error), 0.0)
+            return Advice(not self.by_status["open"], str(error), 0.0)
         if self.budget_spent:
             return replace(self.budget_spent, expected_gain=proposal.gain)
         if not self.readings.has_signal:
@@ -173,7 +186,9 @@ class Snapshot:
             self.spec.stop.gain_below or DEFAULT_GAIN * self.belief.likelihood.scaling.spread
         )
         gain, limit = self.spec.result.show(proposal.gain), self.spec.result.show(threshold)
-        if settled({len(self.done): proposal.gain} | self.ledger.gains, threshold):
+        if settled(self.ledger.gains | {len(self.done): proposal.gain}, threshold):
+            if not stands_out(self.belief):
+                return Advice(False, "There is no signal yet above the noise.", proposal.gain)
             reason = f"The expected gain from a run has stayed below {limit}, and is now {gain}."
             return Advice(True, reason, proposal.gain)
         caution = " That is low, but has not been so for long." * (proposal.gain < threshold)

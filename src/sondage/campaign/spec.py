@@ -79,7 +79,7 @@ class Spec:
             settle("initial_runs", checks.whole(self.initial_runs, "initial_runs", 0))
         if self.candidates is not None:
             with within("candidates"):
-                settle("candidates", self.points(self.candidates))
+                settle("candidates", self.space.tidied(self.points(self.candidates)))
         _ = self.parsed_rules
 
     def _check_names(self) -> None:
@@ -125,7 +125,7 @@ class Spec:
     def columns(self, table: Any) -> csv.Columns:
         """A DataFrame, a CSV file's path, rows or columns, with each `column` under its name."""
         if isinstance(table, str | PathLike):
-            columns = csv.read(Path(table))
+            columns = csv.read(Path(table).expanduser())
         elif isinstance(table, Mapping):
             columns = {name: list(checks.listed(cells, name)) for name, cells in table.items()}
         elif hasattr(table, "columns"):
@@ -136,12 +136,16 @@ class Spec:
             rows = checks.listed(table, "A table")
             for row in rows:
                 _require(row, Mapping, "A row", '{"temp": 80}')
-            columns = {name: [row.get(name) for row in rows] for name in (rows[0] if rows else ())}
+            names = dict.fromkeys(name for row in rows for name in row)
+            columns = {name: [row.get(name) for row in rows] for name in names}
+        return self.by_name(columns)
+
+    def by_name(self, by_heading: Mapping[str, Any]) -> dict[str, Any]:
         described: dict[str, Variable | Result] = {**self.variables, **self.results}
         names = {given.column: name for name, given in described.items() if given.column}
-        named = {names.get(heading, heading): cells for heading, cells in columns.items()}
-        if len(named) < len(columns):
-            raise SondageError("The table has a quantity under both its name and its column.")
+        named = {names.get(heading, heading): value for heading, value in by_heading.items()}
+        if len(named) < len(by_heading):
+            raise SondageError("A quantity is given under both its name and its column.")
         return named
 
     def points(self, table: Any) -> np.ndarray:

@@ -29,7 +29,32 @@ TOP_KEYS = [*(f.name for f in fields(Spec)), "python_rules"]
 Functions = Mapping[str, Callable[[Settings], bool]]
 
 
-def read_text(folder: Path) -> str:
+class SpecFile:
+    """A folder's specification, read again whenever it or its list of candidates changes.
+
+    `functions` are the rules that only a Python program can supply, by name.
+    """
+
+    def __init__(self, folder: Path, functions: Functions) -> None:
+        self.folder, self.functions = folder, functions
+        self.candidates: Path | None = None
+        self._last: tuple[str, int | None, Spec] | None = None
+
+    def _stamp(self) -> int | None:
+        listed = self.candidates
+        return listed.stat().st_mtime_ns if listed and listed.exists() else None
+
+    def read(self) -> Spec:
+        text = _read_text(self.folder)
+        if self._last is None or self._last[:2] != (text, self._stamp()):
+            with within(NAME):
+                arguments = _arguments(text, self.folder, self.functions)
+                self.candidates = arguments.get("candidates")
+                self._last = text, self._stamp(), Spec(**arguments)
+        return self._last[2]
+
+
+def _read_text(folder: Path) -> str:
     try:
         return (folder / NAME).read_text(encoding="utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
@@ -38,30 +63,30 @@ def read_text(folder: Path) -> str:
         raise SondageError(f"{folder / NAME} cannot be read as UTF-8 text: {error}.") from None
 
 
-def parse(text: str, folder: Path, functions: Functions) -> Spec:
-    """`functions` are the rules that only a Python program can supply, by name."""
-    with within(NAME):
-        try:
-            table = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise SondageError(f"{error}.") from None
-        for key in table:
-            checks.among(key, TOP_KEYS, "The key")
-        for key, build in (("variables", _variable), ("results", _result)):
-            table[key] = _section(table.get(key, {}), key, build)
-        for key, kind in (("stop", Stop), ("model", Model)):
-            with within(f"[{key}]"):
-                table[key] = parts.from_table(kind, _in_place(table.get(key, {})))
-        with within("[goal]"):
-            table["goal"] = _goal(_in_place(table.get("goal", {})))
-        if "candidates" in table:
-            table["candidates"] = folder / str(table["candidates"])
-        coded = checks.listed(table.pop("python_rules", ()), "python_rules")
-        table["rules"] = [
-            *checks.listed(table.get("rules", ()), "rules"),
-            *(functions.get(str(name)) or _absent(str(name)) for name in coded),
-        ]
-        return Spec(**table)
+def _arguments(text: str, folder: Path, functions: Functions) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise SondageError(f"{error}.") from None
+    for key in table:
+        checks.among(key, TOP_KEYS, "The key")
+    if "variables" not in table:
+        raise SondageError("It needs a table of [variables], and a [goal].")
+    for key, build in (("variables", _variable), ("results", _result)):
+        table[key] = _section(table.get(key, {}), key, build)
+    for key, kind in (("stop", Stop), ("model", Model)):
+        with within(f"[{key}]"):
+            table[key] = parts.from_table(kind, _in_place(table.get(key, {})))
+    with within("[goal]"):
+        table["goal"] = _goal(_in_place(table.get("goal", {})))
+    if "candidates" in table:
+        table["candidates"] = folder / str(table["candidates"])
+    coded = checks.listed(table.pop("python_rules", ()), "python_rules")
+    table["rules"] = [
+        *checks.listed(table.get("rules", ()), "rules"),
+        *(functions.get(str(name)) or _absent(str(name)) for name in coded),
+    ]
+    return table
 
 
 def _in_place(section: Any, names_are_free: bool = False) -> Mapping[str, Any]:
@@ -136,7 +161,7 @@ def to_table(spec: Spec) -> dict[str, Any]:
         "seed": spec.seed,
         "rules": [given for given in spec.rules if isinstance(given, str)],
         "python_rules": list(functions_of(spec)),
-        "candidates": None if spec.candidates is None else CANDIDATES,
+        "candidates": None if spec.candidates is None else f"{len(spec.candidates)} rows",
         "initial_runs": spec.initial_runs,
         "acquisition": parts.spelling(spec.acquisition, ACQUISITIONS),
         "variables": {name: _variable_table(v) for name, v in spec.variables.items()},
@@ -175,6 +200,7 @@ def write(folder: Path, spec: Spec) -> None:
         elif value not in (None, [], {}):
             document[key] = inline(value)
     if spec.candidates is not None:
+        document["candidates"] = CANDIDATES
         if (folder / CANDIDATES).exists():
             if not np.array_equal(spec.points(folder / CANDIDATES), spec.candidates):
                 raise SondageError(f"{folder / CANDIDATES} exists with other rows. Move it first.")

@@ -128,9 +128,19 @@ def _loop(
     def progress(run: sd.Run, results: Any) -> None:
         typer.echo(display.progress_line(run, results, campaign.spec), err=True)
 
-    if waiting := ", ".join(str(run["run"]) for run in campaign.pending):
-        typer.echo(f"Open from before, and not run again: run {waiting}.", err=True)
-    return display.status(campaign, campaign.run(measure, runs, among=among, progress=progress))
+    def waiting() -> str:
+        return ", ".join(str(run["run"]) for run in campaign.pending)
+
+    if waiting():
+        typer.echo(f"Open from before, and not run again: run {waiting()}.", err=True)
+    try:
+        advice = campaign.run(measure, runs, among=among, progress=progress)
+    except KeyboardInterrupt:
+        typer.echo(
+            f"Interrupted. Every result is kept. Open runs: {waiting() or 'none'}.", err=True
+        )
+        raise
+    return display.status(campaign, advice)
 
 
 @app.command()

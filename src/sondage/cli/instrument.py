@@ -36,9 +36,12 @@ class Command:
             problem = f"ended with status {done.returncode}"
         else:
             problem = "printed no JSON number or object"
-            for text in (printed, printed.rpartition("\n")[2]):
+            # An object outranks a later bare number, which may be only a status code.
+            lines = printed.splitlines()
+            objects = [line for line in lines if line.lstrip().startswith("{")]
+            for text in (printed, *objects[-1:], *lines[-1:]):
                 try:
-                    return json.loads("NaN" if text.lower() == "nan" else text)
+                    return json.loads("NaN" if text.strip().lower() == "nan" else text)
                 except ValueError:
                     continue
         raise SondageError(f"The command {problem}. Its output: {printed[-500:]!r}. {still_open}")

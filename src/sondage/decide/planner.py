@@ -15,6 +15,7 @@ from sondage.space.domains import Domain, distances, settable
 
 SUSPECT = 0.5  # outlier probability
 APART = 0.03  # of a range: open runs are kept this far apart while there is room
+FAILING = 0.1  # of a range: the reach of a repeated failure
 NEGLIGIBLE = 1e-6  # of the readings' spread
 DESIGN_POOL = 1024
 MAX_REPEATS = 4
@@ -71,9 +72,16 @@ class Planner:
     def _where(self) -> Domain:
         return self.offered or self.domain
 
+    @cached_property
+    def _failing(self) -> np.ndarray:
+        """Failed runs with another failure nearby. A lone one is put down to the instrument."""
+        nearby = distances(self.domain.space, self.failed, self.failed) <= FAILING
+        return np.asarray(self.failed[nearby.sum(axis=1) > 1])
+
     def _usable(self, points: np.ndarray, apart: float = 0.0) -> np.ndarray:
-        """The points that are not open already, nor known exactly."""
-        for taken, gap in ((self.pending, apart), (self.tried[self.exact], 0.0)):
+        """The points that are not open already, nor known exactly, nor known to fail."""
+        known = self.tried[self.exact]
+        for taken, gap in ((self.pending, apart), (known, 0.0), (self._failing, FAILING)):
             if len(taken):
                 points = points[distances(self.domain.space, points, taken).min(axis=1) > gap]
         return points
@@ -85,7 +93,7 @@ class Planner:
             if (found := propose()) and self._where.allows(found.point[None])[0]:
                 return found
         raise Exhausted(
-            "Nothing is left to try: every allowed setting is open or has been measured exactly."
+            "Nothing is left to try: every allowed setting is open, known exactly, or keeps failing."
         )
 
     def _initial(self) -> Proposal | None:

@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from sondage import checks
+from sondage.inference.belief import Belief
 
 PATIENCE = 4  # one step's gain is small by chance too often to be believed alone
+CLEAR_SIGNAL = 3.0  # standard deviations of the noise
 DEFAULT_GAIN = 0.002  # of the readings' spread
 
 
@@ -37,3 +41,10 @@ def settled(gains: Mapping[int, float], threshold: float) -> bool:
     last_high = max((count for count, gain in gains.items() if gain >= threshold), default=0)
     low = [count for count in gains if count > last_high]
     return bool(low) and max(low) - min(low) + 1 >= PATIENCE
+
+
+def stands_out(belief: Belief) -> bool:
+    """Whether the tried settings differ by more than the noise. Until then, gains are all small."""
+    mixture = belief.mixture
+    noise = mixture.weights @ np.sqrt(mixture.noise)
+    return bool(np.ptp(mixture.mean(mixture.members.x)) > CLEAR_SIGNAL * noise)

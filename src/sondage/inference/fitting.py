@@ -62,6 +62,8 @@ def fit(
     stated = _numbers(np.nan if variance is None else variance, "variance").ravel()
     if len(stated) not in (1, len(points)) or (stated < 0).any() or np.isinf(stated).any():
         raise SondageError("variance must be one finite number of at least 0, or one for each y.")
+    if not isinstance(model, Model | None):
+        raise SondageError(f'model must be like sd.Model(kernel="matern52"), not {model!r}.')
     rng = np.random.default_rng(checks.whole(seed, "seed", 0))
     low, width = points.min(axis=0), np.ptp(points, axis=0)
     width[width == 0] = 1

@@ -19,11 +19,14 @@ class SMC:
     particles: int | None = None
 
     def __post_init__(self) -> None:
-        if self.particles is not None and checks.whole(self.particles, "particles", 8) > 20_000:
+        if self.particles is None:
+            return
+        object.__setattr__(self, "particles", checks.whole(self.particles, "particles", 8))
+        if self.particles > 20_000:
             raise SondageError(f"particles must be at most 20000, not {self.particles}.")
 
     def count(self, runs: int) -> int:
-        return int(self.particles or (64 if runs <= 80 else 32 if runs <= 200 else 16))
+        return self.particles or (64 if runs <= 80 else 32 if runs <= 200 else 16)
 
 
 PARTS: dict[str, dict[str, Any]] = {

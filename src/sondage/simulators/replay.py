@@ -28,15 +28,17 @@ class Replay:
         with within(str(path)):
             for name in [*self.names, spec.goal.result]:
                 checks.among(name, columns, "The column")
-            settings = [spec.space.settings(point) for point in spec.space.points(columns)]
-        measured = [f"{name}{suffix}" for name in spec.results for suffix in ("", *NOISE_SUFFIXES)]
+            points = spec.space.tidied(spec.space.points(columns))
+            settings = [spec.space.settings(point) for point in points]
         self.left: dict[tuple[Any, ...], list[Mapping[str, Any]]] = defaultdict(list)
         for row in np.random.default_rng(spec.seed).permutation(len(settings)).tolist():
-            cells = {name: columns[name][row] for name in measured if name in columns}
+            cells = {name: columns[name][row] for name in columns}
             with within(f"{path}, data row {row + 1}"):
                 results = results_of({k: v for k, v in cells.items() if v is not None}, spec)
             if spec.goal.result in results:
                 self.left[self._key(settings[row])].append(results)
+        if not self.left:
+            raise SondageError(f'{path}: the column "{spec.goal.result}" is empty.')
         # A resumed rehearsal must not read the rows that it has read already.
         table = campaign.table()
         for key in zip(*(table[name] for name in self.names), strict=True):
@@ -59,7 +61,8 @@ def draft_campaign(path: Path, goal: Goal | None, seed: int) -> Campaign:
     The goal is the last column unless it is given, and the variables are the columns before it.
     """
     columns = csv.read(path)
-    names = [name for name in columns if not name.endswith(NOISE_SUFFIXES)]
+    noises = {f"{name}{suffix}" for name in columns for suffix in NOISE_SUFFIXES}
+    names = [name for name in columns if name not in noises]
     goal = goal or Maximize(names[-1])
     inputs = names[: names.index(checks.among(goal.result, names, f"{path}: the column"))]
     with within(str(path)):
@@ -75,9 +78,11 @@ def _variable(name: str, cells: list[str | None]) -> Variable:
     numbers, words = [], []
     for cell in dict.fromkeys(map(str, cells)):
         try:
-            numbers.append(float(cell))
+            number = float(cell)
         except ValueError:
             words.append(cell)
+        else:
+            numbers.append(checks.finite(number, name))
     if not words:
         return Real(min(numbers), max(numbers))
     if len(words) <= len(numbers) or any(re.fullmatch(r"[-+]?[\d.,\s]+%?", word) for word in words):

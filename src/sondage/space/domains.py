@@ -82,7 +82,7 @@ class Region:
 
     def __init__(self, space: Space, rules: Sequence[Rule]) -> None:
         self.space, self.rules = space, rules
-        self.equations = Equations(space, [f for rule in rules for f in rule.equations])
+        self.equations = Equations(space, rules)
 
     def allows(self, points: np.ndarray) -> np.ndarray:
         allowed = self.space.holds(points) & obeys(self.rules, points)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sondage.space.rules import Formula
+from sondage.space.rules import Formula, Rule
 from sondage.space.space import Space
 from sondage.space.variables import Choice, Levels, Real
 
@@ -15,6 +15,32 @@ NEWTON_STEPS = 30
 
 
 class Equations:
+    """All the rules' equations. One under an `or` is solved only where its rule is broken."""
+
+    def __init__(self, space: Space, rules: Sequence[Rule]) -> None:
+        always = [f for rule in rules if len(rule.branches) == 1 for f in rule.branches[0]]
+        self.space, self.always = space, _System(space, always)
+        self.branches = [
+            (rule, [_System(space, [*always, *branch]) for branch in rule.branches if branch])
+            for rule in rules
+            if len(rule.branches) > 1
+        ]
+
+    def solve(self, points: np.ndarray) -> np.ndarray:
+        points = self.always.solve(points)
+        for rule, systems in self.branches:
+            broken = np.flatnonzero(rule.violation(points) > 0)
+            options = np.array([system.solve(points[broken]) for system in systems])
+            codes = self.space.encode(points[broken])
+            moves = [np.abs(self.space.encode(option) - codes).sum(axis=1) for option in options]
+            # The branch that comes closest to holding, and of equals the nearest.
+            best = np.lexsort([moves, [rule.violation(option) for option in options]], axis=0)[0]
+            points = points.copy()
+            points[broken] = options[best, np.arange(len(broken))]
+        return points
+
+
+class _System:
     def __init__(self, space: Space, formulas: Sequence[Formula]) -> None:
         self.formulas = formulas
         self.solved: dict[int, Real | Levels] = {}
@@ -51,7 +77,7 @@ class Equations:
 
     def solve(self, points: np.ndarray) -> np.ndarray:
         """Newton's method within the bounds. Where no solution lies inside, the rule is broken."""
-        if not self.solved:
+        if not self.solved or not len(points):
             return points
         points, columns, (low, high) = points.copy(), list(self.solved), self._bounds()
         for _ in range(NEWTON_STEPS):

@@ -5,10 +5,12 @@ holding, so that a sampler can walk into a small feasible region.
 """
 
 import ast
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,22 +22,36 @@ from sondage.space.variables import Choice
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 150
+MAX_BRANCHES = 64
 ROUNDING = 1e-12  # relative to the terms compared, so that 0.1 + 0.2 <= 0.3 holds
 
 Formula = Callable[[np.ndarray], Any]  # points -> one number for each
 
-OPERATORS = {
+# The ways in which a condition can hold, each as the formulas that must then be 0.
+Branches = list[tuple[Formula, ...]]
+
+
+def _floor(x: Any) -> Any:
+    return np.floor(np.round(x, 9))  # 0.3 / 0.1 is meant to be 3, not just under
+
+
+def _modulo(a: Any, b: Any) -> Any:
+    return b * np.round(np.divide(a, b) - _floor(np.divide(a, b)), 9)
+
+
+OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
     ast.Div: np.divide,
     ast.Pow: np.power,
-    ast.Mod: np.mod,
+    ast.Mod: _modulo,
 }
 FUNCTIONS = {
     name: getattr(np, name)
-    for name in ("abs", "sqrt", "exp", "log", "log10", "log2", "sin", "cos", "tan", "floor", "ceil")
+    for name in ["abs", "sqrt", "exp", "log", "log10", "log2", "sin", "cos", "tan"]
 }
+FUNCTIONS |= {"floor": _floor, "ceil": lambda x: -_floor(-x)}
 EXTREMES = {"min": np.minimum, "max": np.maximum}
 OPPOSITES = {ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Eq: ast.NotEq, ast.In: ast.NotIn}
 OPPOSITES |= {b: a for a, b in OPPOSITES.items()}
@@ -45,7 +61,7 @@ OPPOSITES |= {b: a for a, b in OPPOSITES.items()}
 class Rule:
     text: str
     formula: Formula
-    equations: tuple[Formula, ...] = ()  # each must be 0 whatever else holds
+    branches: Branches
 
     def violation(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -59,26 +75,26 @@ def name_of(function: Callable[[Settings], bool]) -> str:
 
 def rule(given: str | Callable[[Settings], bool], space: Space) -> Rule:
     if callable(given):
-        return Rule(
-            name_of(given), lambda points: np.array([not given(space.settings(p)) for p in points])
-        )
+
+        def broken(points: np.ndarray) -> np.ndarray:
+            return np.array([not given(space.settings(point)) for point in points])
+
+        return Rule(name_of(given), broken, [()])
     if not isinstance(given, str):
         raise SondageError(f"A rule must be text or a function, not {given!r}.")
     if len(given) > MAX_LENGTH:
         raise SondageError(f'The rule "{given[:40]}..." is over {MAX_LENGTH} characters long.')
     parser = _Parser(space)
     try:
-        formula = parser.condition(parser.tree(given))
+        return Rule(given, *parser.condition(parser.tree(given)))
     except SondageError as error:
         raise SondageError(f'In the rule "{given}": {error}') from None
-    return Rule(given, formula, tuple(parser.equations))
 
 
 class _Parser:
     def __init__(self, space: Space) -> None:
         self.space = space
         self.names = list(space.variables)
-        self.equations: list[Formula] = []
 
     def tree(self, text: str) -> ast.expr:
         # Names become placeholders first, since `lambda` or `flow rate` would not parse.
@@ -102,41 +118,47 @@ class _Parser:
             raise SondageError(f"it is nested more than {MAX_DEPTH} deep.")
         return tree
 
-    def condition(self, node: ast.expr, negate: bool = False, always: bool = True) -> Formula:
-        """`always` is false below an `or`, where an equation binds only some of the points."""
+    def condition(self, node: ast.expr, negate: bool = False) -> tuple[Formula, Branches]:
         match node:
             case ast.UnaryOp(ast.Not(), inner):
-                return self.condition(inner, not negate, always)
+                return self.condition(inner, not negate)
             case ast.BoolOp(operator, parts):
-                every = isinstance(operator, ast.And) != negate
-                formulas = [self.condition(part, negate, always and every) for part in parts]
-                return _combine(np.add if every else np.fmin, formulas)
+                formulas, ways = zip(*(self.condition(part, negate) for part in parts), strict=True)
+                if isinstance(operator, ast.And) == negate:
+                    either = dict.fromkeys(branch for branches in ways for branch in branches)
+                    return _combine(np.fmin, list(formulas)), list(either)
+                if math.prod(map(len, ways)) > MAX_BRANCHES:
+                    raise SondageError("it has too many alternatives. Split it into several rules.")
+                return _combine(np.add, list(formulas)), [sum(way, ()) for way in product(*ways)]
             case ast.Compare(left, [ast.In() | ast.NotIn() as test], [ast.List() | ast.Tuple()]):
                 options = node.comparators[0].elts  # type: ignore[attr-defined]
                 tests: list[ast.expr] = [ast.Compare(left, [ast.Eq()], [o]) for o in options]
                 if tests:
                     outside = isinstance(test, ast.NotIn)
-                    return self.condition(ast.BoolOp(ast.Or(), tests), negate != outside, always)
+                    return self.condition(ast.BoolOp(ast.Or(), tests), negate != outside)
             case ast.Compare(left, [test], [right]) if type(test) in OPPOSITES:
                 kind = OPPOSITES[type(test)] if negate else type(test)
-                return self.comparison(left, kind, right, always)
+                return self.comparison(left, kind, right)
             case ast.Compare(left, [_, _, *_] as chain, rights):
                 links = zip([left, *rights], chain, rights, strict=False)
                 tests = [ast.Compare(a, [test], [b]) for a, test, b in links]
-                return self.condition(ast.BoolOp(ast.And(), tests), negate, always)
+                return self.condition(ast.BoolOp(ast.And(), tests), negate)
         raise SondageError("it must compare two things, with <, <=, ==, !=, >= or >.")
 
-    def comparison(self, left: ast.expr, kind: type, right: ast.expr, always: bool) -> Formula:
+    def comparison(self, left: ast.expr, kind: type, right: ast.expr) -> tuple[Formula, Branches]:
         if kind in (ast.In, ast.NotIn):
             raise SondageError('"in" needs a list, like solvent in ["THF", "MeCN"].')
-        for a, b in ((left, right), (right, left)):
-            if isinstance(b, ast.Constant) and isinstance(b.value, str):
-                return self.choice(a, kind, b.value)
+        if (words := self.words(left)) and (others := self.words(right)):
+            if kind not in (ast.Eq, ast.NotEq):
+                raise SondageError("words can only be compared by == or !=.")
+            self.check_level(left, right)
+            self.check_level(right, left)
+            return lambda points: 1.0 * ((words(points) == others(points)) != (kind is ast.Eq)), [
+                ()
+            ]
         if kind in (ast.Gt, ast.GtE):
             left, right = right, left
         terms = self.terms(ast.BinOp(left, ast.Sub(), right))
-        if kind is ast.Eq and always:
-            self.equations.append(_combine(np.add, terms))
 
         def violation(points: np.ndarray) -> Any:
             values: list[Any] = [term(points) for term in terms]
@@ -149,15 +171,25 @@ class _Parser:
             excess = np.abs(excess) if kind is ast.Eq else excess
             return np.where(excess <= slack, 0, excess)
 
-        return violation
+        return violation, [(_combine(np.add, terms),) if kind is ast.Eq else ()]
 
-    def choice(self, node: ast.expr, kind: type, word: str) -> Formula:
-        if isinstance(node, ast.Name) and kind in (ast.Eq, ast.NotEq):
+    def levels(self, node: ast.expr) -> tuple[str, ...]:
+        named = isinstance(node, ast.Name) and node.id != "pi"
+        variable = self.space.variables[self.names[self.column(node)]] if named else None
+        return variable.choices if isinstance(variable, Choice) else ()
+
+    def words(self, node: ast.expr) -> Formula | None:
+        """A quoted word or a choice, as text."""
+        if isinstance(node, ast.Constant) and isinstance(word := node.value, str):
+            return lambda _: word
+        if levels := self.levels(node):
             index = self.column(node)
-            if isinstance(variable := self.space.variables[self.names[index]], Choice):
-                level = variable.value(word, self.names[index])
-                return lambda points: 1.0 * ((points[:, index] == level) != (kind is ast.Eq))
-        raise SondageError(f'"{word}" can only be compared with a choice, by == or !=.')
+            return lambda points: np.array(levels)[points[:, index].astype(int)]
+        return None
+
+    def check_level(self, choice: ast.expr, word: ast.expr) -> None:
+        if isinstance(word, ast.Constant) and (levels := self.levels(choice)):
+            checks.among(word.value, levels, self.names[self.column(choice)])
 
     def terms(self, node: ast.expr) -> list[Formula]:
         match node:
@@ -172,6 +204,8 @@ class _Parser:
             case ast.Constant(int() | float() as value):
                 constant = checks.parsed(value, "A constant")
                 return lambda _: constant
+            case ast.Constant(str() as word):
+                raise SondageError(f'"{word}" can only be compared with a choice.')
             case ast.Name("pi"):
                 return lambda _: np.pi
             case ast.Name():
@@ -195,9 +229,10 @@ class _Parser:
                 raise SondageError(f"{name} has the wrong number of arguments.")
         raise SondageError("only numbers, variables, arithmetic and common functions are allowed.")
 
-    def column(self, node: ast.Name) -> int:
+    def column(self, node: ast.expr) -> int:
         placeholders = {f"_{index}": name for index, name in enumerate(self.names)}
-        name = checks.among(placeholders.get(node.id, node.id), self.names, "the variable")
+        written = ast.unparse(node)
+        name = checks.among(placeholders.get(written, written), self.names, "the variable")
         return self.names.index(name)
 
 

@@ -44,6 +44,18 @@ class Space:
         inside = self._each(points, lambda variable, values: variable.holds(values))
         return np.asarray(inside.all(axis=1))
 
+    def tidied(self, points: np.ndarray) -> np.ndarray:
+        """Values that miss a step or a bound only by a float32's rounding are put on it."""
+        codes = self.encode(points)
+        nearest = self.decode(codes)
+        close = np.isclose(
+            points, nearest, rtol=1e-6, atol=1e-12 * np.abs(nearest).max(0, initial=0)
+        )
+        close &= np.abs(self.encode(nearest) - codes) < 1e-3
+        return np.where(
+            close & (np.isfinite(self.counts) | (np.abs(codes - 0.5) > 0.5)), nearest, points
+        )
+
     def all_points(self) -> np.ndarray:
         axes = [variable.all_values() for variable in self.variables.values()]
         return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(self))
@@ -75,5 +87,8 @@ def _values(variable: Variable, cells: Sequence[Any], name: str) -> np.ndarray:
             values = np.fromiter(cells, float)
             if (np.isfinite(values) & ((values > 0) | (not variable.log))).all():
                 return values
-    known = {cell: variable.value(cell, name) for cell in dict.fromkeys(cells)}
+    try:
+        known = {cell: variable.value(cell, name) for cell in dict.fromkeys(cells)}
+    except TypeError:
+        raise SondageError(f"Each setting of {name} must be a single value.") from None
     return np.fromiter(map(known.__getitem__, cells), float)

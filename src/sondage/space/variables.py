@@ -34,6 +34,8 @@ class Real:
     def __post_init__(self) -> None:
         for bound in ("low", "high"):
             object.__setattr__(self, bound, self._number(getattr(self, bound), bound))
+        checks.text(self.unit, "unit")
+        checks.text(self.column, "column")
         if self.low > self.high:
             raise SondageError(f"low ({self.low:g}) is above high ({self.high:g}).")
         if not isinstance(self.log, bool):
@@ -46,7 +48,8 @@ class Real:
                 raise SondageError(f"step ({self.step:g}) is wider than the range.")
 
     def _number(self, value: object, what: str) -> float:
-        return checks.finite(value, what)
+        # A float32 step of 0.1 is meant as 0.1, not as 0.10000000149.
+        return checks.finite(float(str(value)) if isinstance(value, np.float32) else value, what)
 
     @cached_property
     def count(self) -> float:
@@ -130,6 +133,9 @@ class Integer(Real):
     def _number(self, value: object, what: str) -> float:
         return checks.whole(value, what)
 
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(super().holds(values) & (values == np.rint(values)))
+
     def setting(self, value: float) -> float | str:
         return int(value) if value.is_integer() else value
 
@@ -148,7 +154,8 @@ class Levels:
     def __post_init__(self) -> None:
         levels = sorted(checks.finite(v, "A level") for v in checks.listed(self.levels, "levels"))
         object.__setattr__(self, "levels", _distinct(levels))
-        object.__setattr__(self, "range", Real(levels[0], levels[-1], log=self.log))
+        shared: dict[str, Any] = {"log": self.log, "unit": self.unit, "column": self.column}
+        object.__setattr__(self, "range", Real(levels[0], levels[-1], **shared))
 
     @property
     def count(self) -> float:
@@ -192,6 +199,7 @@ class Choice:
     column: str = ""
 
     def __post_init__(self) -> None:
+        checks.text(self.column, "column")
         choices = checks.listed(self.choices, "choices")
         if not all(isinstance(choice, str) and choice.strip() for choice in choices):
             raise SondageError(f"Choices must be words, not {list(choices)}. Numbers are Levels.")
