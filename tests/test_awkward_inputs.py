@@ -305,7 +305,7 @@ def test_a_resumed_campaign_asks_what_an_unbroken_one_would_whoever_looked(pause
         lambda: {"acquisition": {"name": "expected-improvement", "decisions": "space"}},
         lambda: {"acquisition": "ucb"},
         lambda: {"acquisition": sd.acquisitions.EGU("everywhere")},
-        lambda: {"model": sd.Model(kernel={"name": "matern", "period": 2})},
+        lambda: {"model": sd.Model(kernel={"name": "two-scale", "period": 2})},
         lambda: {"model": sd.Model(kernel={"name": "squared-exponential", "nu": 1.5})},
         lambda: {"model": sd.Model(outliers={"name": "spike-and-tail", "degrees": 4})},
         lambda: {"model": sd.Model(noise=sd.noise.StudentT())},

@@ -28,21 +28,26 @@ def drawn(process, members=3):
 
 
 def sklearn_kernel(theta, member, nu):
-    shape = sk.Matern(theta["length"][member], nu=nu)
+    lengths = theta["length"][member]
+    if nu == "two-scale":
+        odds = theta["detail"][member, 0] ** 2
+        shape = 1 / (1 + odds) * (sk.RBF(lengths) + odds * sk.Matern(lengths / 4, nu=1.5))
+    else:
+        shape = sk.Matern(lengths, nu=nu)
     return theta["signal"][member, 0] ** 2 * shape + sk.ConstantKernel(means.LEVEL_VARIANCE)
 
 
-@pytest.mark.parametrize("nu", [0.5, 1.5, 2.5, math.inf, None])
+@pytest.mark.parametrize("nu", [0.5, 1.5, 2.5, math.inf, "two-scale"])
 def test_posterior_and_likelihood_match_scikit_learn(nu):
-    process = Process(sd.kernels.Matern(nu), means.Constant(), NUMBERS)
+    process = Process(
+        sd.Model().kernel if nu == "two-scale" else sd.kernels.Matern(nu), means.Constant(), NUMBERS
+    )
     theta = drawn(process)
-    if nu is None:
-        theta["nu"] = np.array([[math.inf], [1.5], [2.5]])
     members = Posterior.given(process, theta, X, Y, NOISE)
     at = members.at(NEW)
     likelihoods = log_likelihood(process.between(X, X), theta, Y, NOISE)
     for j in range(3):
-        kernel = sklearn_kernel(theta, j, nu or theta["nu"][j, 0])
+        kernel = sklearn_kernel(theta, j, nu)
         oracle = GaussianProcessRegressor(kernel, alpha=NOISE[j], optimizer=None).fit(X, Y)
         mean, covariance = oracle.predict(NEW, return_cov=True)
         assert at.mean[j] == pytest.approx(mean, abs=1e-5)
@@ -66,7 +71,7 @@ def test_posterior_mean_is_kernel_ridge_regression():
 def test_a_vague_trend_is_universal_kriging(trend, degree):
     """As the coefficients' prior widens, the mean tends to that of generalised least squares."""
     process = Process(sd.kernels.Matern(2.5), trend, NUMBERS)
-    theta = drawn(process, 1) | {name: np.array([[100.0]]) for name in trend.terms}
+    theta = drawn(process, 1) | {name: np.array([[100.0]]) for name in trend.priors(NUMBERS)}
     kernel = sklearn_kernel(theta, 0, 2.5)
     # The level keeps its own prior, so the vague terms are those with mean 0 over the cube.
     powers = PolynomialFeatures(degree, include_bias=False).fit(X)
@@ -94,7 +99,7 @@ def test_choices_are_equally_far_apart_in_any_order():
 
 
 def test_extending_a_factor_equals_factorising_again():
-    process = Process(sd.kernels.Matern(), means.Quadratic(), NUMBERS)
+    process = Process(sd.kernels.TwoScale(), means.Quadratic(), NUMBERS)
     theta = drawn(process)
     members = Posterior.given(process, theta, X[:0], Y[:0], NOISE[:, :0])
     for i in range(25):
@@ -104,10 +109,20 @@ def test_extending_a_factor_equals_factorising_again():
     assert members.whitened == pytest.approx(whole.whitened, abs=1e-8)
 
 
-def test_correlated_lengths_have_the_stated_prior():
-    prior = priors.LogNormal(0.5, 0.8, size=4, correlation=0.3)
-    logs = np.log(prior.value(np.eye(4)) / 0.5)
-    assert logs.T @ logs == pytest.approx(0.64 * (0.7 * np.eye(4) + 0.3))
+def test_the_bowl_and_the_offsets_are_integrated_out():
+    """Against the covariance of trends that are drawn with explicit coefficients."""
+    choices, rng = np.array([0, 3, 0]), np.random.default_rng(2)
+    process = Process(sd.kernels.Matern(), means.Bowl(), choices)
+    theta = drawn(process, 1) | {"signal": np.zeros((1, 1))}
+    x = np.column_stack([NEW[:, 0], np.arange(7) % 3, NEW[:, 2]])
+    bowl = ((NEW[:, [0, 2]] - 0.5) ** 2).sum(axis=1) - 1 / 6
+    level, depth, *offsets = rng.normal(size=(5, 200_000))
+    trends = (
+        np.sqrt(means.LEVEL_VARIANCE) * level
+        + theta["offset"] * np.array(offsets)[np.arange(7) % 3]
+    )
+    trends += theta["bowl"] * np.outer(bowl / np.sqrt(2 / 180), depth)
+    assert process.between(x, x)(theta)[0] == pytest.approx(np.cov(trends), rel=0.02, abs=0.02)
 
 
 @pytest.mark.parametrize("degrees", [1, 4, 30])

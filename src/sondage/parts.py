@@ -17,8 +17,8 @@ def part(given: Any, known: Mapping[str, Any], role: str) -> Any:
     options = dict(given) if isinstance(given, Mapping) else {"name": given}
     name = checks.among(options.pop("name", None), known, f"The {role}")
     named = known[name]
-    # A name such as "matern32" has fixed its options already.
-    free = asdict(named) if named == type(named)() else {}
+    # Where a class has several names, such as "matern32", each has fixed its options already.
+    free = asdict(named) if list(map(type, known.values())).count(type(named)) == 1 else {}
     for option in options:
         checks.among(option, free, f"For {name}, the option")
     return replace(named, **options)

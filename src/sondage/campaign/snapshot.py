@@ -54,7 +54,8 @@ class Snapshot:
             for key in (name, f"{name}_sd", f"{name}_var")
         )
         stated = np.where(np.isnan(sd), variance, sd**2)
-        return Readings(self.spec.space.encode(self.tried), self.spec.goal.sign * y + 0.0, stated)
+        codes = self.spec.space.encode(self.tried)
+        return Readings(codes, self.spec.goal.sign * y + 0.0, stated, sought=True)
 
     @cached_property
     def belief(self) -> Belief:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import ndtr
 
 # Where the next reading's range is first cut, in its standard deviations.
-EDGES = np.array([-40, -5.5, -4, -3, -2.1, -1.3, -0.6, 0, 0.6, 1.3, 2.1, 3, 4, 5.5, 40])
+_UPPER = np.array([0.45, 0.9, 1.4, 2.0, 2.8, 3.9, 5.5, 40])
+EDGES = np.concatenate([-_UPPER[::-1], [0], _UPPER])
 
 
 def _density(z: np.ndarray) -> np.ndarray:

@@ -93,7 +93,7 @@ class Planner:
             if (found := propose()) and self._where.allows(found.point[None])[0]:
                 return found
         raise Exhausted(
-            "Nothing is left to try: every allowed setting is open, known exactly, or keeps failing."
+            "Nothing is left to try: each allowed setting is open, known exactly, or failing."
         )
 
     def _initial(self) -> Proposal | None:

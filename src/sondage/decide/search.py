@@ -12,14 +12,15 @@ from sondage.space.domains import Domain
 
 Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
 
-SCREENED, SCREENED_NEARBY = 384, 128
+SCREENED, SCREENED_NEARBY = 256, 96
 SCREENING_MEMBERS, MEMBERS = 6, 24
-SHORTLIST, NEAR_LEADER = 16, 12
+SHORTLIST, NEAR_LEADER = 14, 10
 TRIED_DECISIONS, NEARBY_DECISIONS = 12, 24
 LEADER_RADII = (0.1, 0.03)
 RUN_RADII = (0.1, 0.04)
+DECISION_RADIUS = 0.05
 FINE_RADII = (0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.01, 0.005, 0.002, 0.001)
-BREADTH = 20
+BREADTH = 16
 
 
 def top(points: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
@@ -105,7 +106,7 @@ class Search:
         if anywhere:
             starts = np.vstack([decisions, shortlist])
             leader = self._climb(mean, starts, LEADER_RADII, 2 * BREADTH, self.domain)[0][None]
-            close = self._near(leader, NEARBY_DECISIONS, 0.07, self.domain)
+            close = self._near(leader, NEARBY_DECISIONS, DECISION_RADIUS, self.domain)
             decisions = np.vstack([leader, decisions, shortlist, close])
             decisions = distinct(top(decisions, mean(decisions), len(decisions)))
         close = usable(self._near(decisions[:1], NEAR_LEADER, 0.1, where))

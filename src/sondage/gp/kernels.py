@@ -1,69 +1,61 @@
 """Kernels: how alike the response is at two settings.
 
-`choices` holds, for each input column, its number of levels, or 0 where the column is a number.
+All are functions of r² = Σ (gap / length)², with a length for each variable. The gap between two
+different levels of a choice is 1. `choices` holds, for each input column, its number of levels, or
+0 where the column is a number.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from sondage.errors import SondageError
-from sondage.gp.priors import LogNormal, OneOf, Priors, Theta
+from sondage.gp.priors import LogNormal, Priors, Theta, blocks, select
 
 Covariance = Callable[[Theta], np.ndarray]  # hyperparameters -> (members, rows, columns)
 
-SIGNAL = LogNormal(1.0, 0.7)
-LENGTH, LENGTH_SD, LENGTH_CORRELATION = 0.35, 0.8, 0.3
-CHOICE_LENGTH = 1.5
-SMOOTHNESS = (1.5, 2.5, math.inf)
+SIGNAL = LogNormal(1.1, 0.65)
+LENGTH, LENGTH_SD, IDLE = 0.38, 1.0, 1.0
+CHOICE_LENGTH = 2.0
+DETAIL = LogNormal(0.1, 1.3)
+DETAIL_FINENESS = 4.0
+SMOOTH = math.inf
 
 
-def _matern(squared: np.ndarray, nu: float) -> np.ndarray:
-    """The correlation at squared scaled distance r², which is overwritten to spare memory traffic.
+def _matern(squared: np.ndarray, nu: float, fineness: float = 1.0) -> np.ndarray:
+    """The correlation at r = fineness · √squared, in place wherever that spares memory traffic.
 
     With s = √(2ν) r it is e⁻ˢ, (1 + s) e⁻ˢ and (1 + s + s²/3) e⁻ˢ for ν = 1/2, 3/2 and 5/2, and
     exp(−r²/2) in the limit.
     """
     if nu == math.inf:
-        squared *= -0.5
-        # Below this, exp and all that follows would run slowly on subnormal numbers.
-        return np.asarray(np.exp(np.maximum(squared, -100, out=squared), out=squared))
-    s = np.sqrt(squared)
-    s *= -math.sqrt(2 * nu)
-    decay: np.ndarray = np.exp(s)
+        exponent = squared * (-0.5 * fineness**2)
+        return np.asarray(np.exp(exponent, out=exponent))
+    minus_s = np.sqrt(squared)
+    minus_s *= -math.sqrt(2 * nu) * fineness
+    decay: np.ndarray = np.exp(minus_s)
+    if nu == 2.5:
+        minus_s -= squared * (5 / 3 * fineness**2)
     if nu > 0.5:
-        squared *= 5 / 3 if nu == 2.5 else 0
-        squared -= s
-        squared += 1
-        decay *= squared
+        decay *= np.subtract(1, minus_s, out=minus_s)
     return decay
 
 
-@dataclass(frozen=True)
-class Matern:
-    """A Matérn kernel with a length scale for each variable.
-
-    `nu` is 0.5 (rough), 1.5, 2.5 or inf (smooth); with None the data choose. Two different levels
-    of a choice are all the same distance apart, and that distance is learnt too.
-    """
-
-    nu: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.nu not in (None, 0.5, 1.5, 2.5, math.inf):
-            raise SondageError(f"nu must be 0.5, 1.5, 2.5 or inf, not {self.nu!r}.")
+class Kernel(ABC):
+    @abstractmethod
+    def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
+        """The covariance at r² = `squared`: (members, pairs)."""
 
     def priors(self, choices: np.ndarray) -> Priors:
         size, numbers = len(choices), int((choices == 0).sum())
-        median = LENGTH * math.sqrt(size / 2)
-        priors: Priors = {
+        return {
             "signal": SIGNAL,
-            "length": LogNormal(median, LENGTH_SD, numbers, LENGTH_CORRELATION),
-            "choice_length": LogNormal(CHOICE_LENGTH, LENGTH_SD, size - numbers),
+            "length": LogNormal(LENGTH * math.sqrt(size / 2), LENGTH_SD, numbers, IDLE),
+            "choice_length": LogNormal(CHOICE_LENGTH, 0.8, size - numbers),
         }
-        return priors if self.nu else priors | {"nu": OneOf(SMOOTHNESS)}
 
     def variance(self, theta: Theta) -> np.ndarray:
         return theta["signal"] ** 2
@@ -79,17 +71,48 @@ class Matern:
 
         def covariance(theta: Theta) -> np.ndarray:
             weights = np.concatenate([theta["length"], theta["choice_length"]], axis=1) ** -2
-            smoothness = np.full(len(weights), self.nu) if self.nu else theta["nu"][:, 0]
-            matrix = np.empty((len(weights), gaps.shape[1]))
-            for nu in set(smoothness.tolist()):
-                alike = smoothness == nu
-                matrix[alike] = _matern(weights[alike] @ gaps, nu)
-            matrix *= self.variance(theta)
+            parts = [
+                self.profile(weights[block] @ gaps, select(theta, block))
+                for block in blocks(len(weights), gaps.shape[1])
+            ]
+            matrix = parts[0] if len(parts) == 1 else np.concatenate(parts)
             return matrix.reshape(len(weights), len(a), len(b))
 
         return covariance
 
 
+@dataclass(frozen=True)
+class Matern(Kernel):
+    """`nu` is 0.5 (rough), 1.5, 2.5 or inf (smooth)."""
+
+    nu: float = 2.5
+
+    def __post_init__(self) -> None:
+        if self.nu not in (0.5, 1.5, 2.5, math.inf):
+            raise SondageError(f"nu must be 0.5, 1.5, 2.5 or inf, not {self.nu!r}.")
+
+    def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
+        correlation = _matern(squared, self.nu)
+        correlation *= self.variance(theta)
+        return correlation
+
+
 def SquaredExponential() -> Matern:  # noqa: N802
     """The infinitely smooth limit of the Matérn family."""
     return Matern(math.inf)
+
+
+@dataclass(frozen=True)
+class TwoScale(Kernel):
+    """A smooth response, plus as much fine and rough detail as the data call for."""
+
+    def priors(self, choices: np.ndarray) -> Priors:
+        return super().priors(choices) | {"detail": DETAIL}
+
+    def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
+        smooth, rough = _matern(squared, SMOOTH), _matern(squared, 1.5, DETAIL_FINENESS)
+        smooth_variance = self.variance(theta) / (1 + theta["detail"] ** 2)
+        smooth *= smooth_variance
+        rough *= smooth_variance * theta["detail"] ** 2
+        smooth += rough
+        return smooth

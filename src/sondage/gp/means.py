@@ -1,26 +1,27 @@
 """Trends: polynomials whose coefficients have normal priors and are integrated out.
 
 A trend F(x)β with β ~ N(0, S) adds F(a) S F(b)ᵀ to the covariance, so no β is ever sampled. The
-size of the slopes, and of the curvatures, is a hyperparameter.
+size of each kind of coefficient is a hyperparameter.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from sondage.gp.priors import LogNormal, Priors
 
-LEVEL_VARIANCE = 1.0
-SLOPE = LogNormal(0.5, 1.0)
-CURVATURE = LogNormal(0.5, 1.0)
+LEVEL_VARIANCE = 1.5
+BOWL = LogNormal(0.4, 1.0)
+OFFSET = LogNormal(0.3, 1.0)
+SLOPE = CURVATURE = LogNormal(0.5, 1.0)
 
 
 @dataclass(frozen=True)
 class Constant:
     """An unknown level."""
 
-    terms: ClassVar[Priors] = {}
+    def priors(self, choices: np.ndarray) -> Priors:
+        return {}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
         """The columns of F beyond the level, under the hyperparameter that scales them."""
@@ -28,21 +29,48 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Linear(Constant):
-    """A level, a slope for each number, and an offset for each level of a choice."""
+class _WithOffsets(Constant):
+    """Each level of a choice raises or lowers the whole response."""
 
-    terms: ClassVar[Priors] = {"slope": SLOPE}
+    def priors(self, choices: np.ndarray) -> Priors:
+        return {"offset": OFFSET} if choices.any() else {}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
-        offsets = [x[:, [i]] == np.arange(choices[i]) for i in np.flatnonzero(choices)]
-        return {"slope": np.hstack([_centred(x, choices), *offsets]) / np.sqrt(len(choices))}
+        levels = [x[:, [i]] == np.arange(choices[i]) for i in np.flatnonzero(choices)]
+        return {"offset": np.hstack(levels).astype(float)} if levels else {}
+
+
+@dataclass(frozen=True)
+class Bowl(_WithOffsets):
+    """One curvature about the centre, so that a few poor corners speak for all the others."""
+
+    def priors(self, choices: np.ndarray) -> Priors:
+        return super().priors(choices) | {"bowl": BOWL}
+
+    def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
+        squares = _centred(x, choices) ** 2 - 1
+        bowl = squares.sum(axis=1, keepdims=True) / np.sqrt(0.8 * squares.shape[1] or 1)
+        return super().features(x, choices) | {"bowl": bowl}
+
+
+@dataclass(frozen=True)
+class Linear(_WithOffsets):
+    """A slope for each number."""
+
+    def priors(self, choices: np.ndarray) -> Priors:
+        return super().priors(choices) | {"slope": SLOPE}
+
+    def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
+        slopes = _centred(x, choices) / np.sqrt(len(choices))
+        return super().features(x, choices) | {"slope": slopes}
 
 
 @dataclass(frozen=True)
 class Quadratic(Linear):
     """A linear trend, and every square and product of the numbers."""
 
-    terms: ClassVar[Priors] = {"slope": SLOPE, "curvature": CURVATURE}
+    def priors(self, choices: np.ndarray) -> Priors:
+        return super().priors(choices) | {"curvature": CURVATURE}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
         centred = _centred(x, choices)

@@ -14,12 +14,12 @@ from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.priors import LogNormal, Priors, Theta
 
-NOISE = LogNormal(0.1, 1.2)
+NOISE = LogNormal(0.13, 1.1)
 SUSPICIOUS = 7.0  # a run is an outlier from this many times the ordinary variance
 
 # The tail's standard deviations, in units of the readings' spread, and their shares.
 TAIL = np.array([0.3, 1.0, 3.0, 10.0, 100.0, 1000.0])
-TAIL_SHARES = np.array([0.1, 0.3, 0.45, 0.1, 0.03, 0.02])
+TAIL_SHARES = np.array([0.03, 0.17, 0.6, 0.15, 0.03, 0.02])
 
 
 @dataclass(frozen=True)

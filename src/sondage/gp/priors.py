@@ -8,41 +8,32 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 Theta = Mapping[str, np.ndarray]  # each hyperparameter by name: (members, its size)
 
 
+BLOCK = 2**15  # matrix entries handled at once, so that they stay in the processor's cache
+
+
 @dataclass(frozen=True)
 class LogNormal:
-    """`size` positive values whose logarithms have spread `sd` and this `correlation`."""
+    """`size` positive values whose logarithms have spread `sd`.
+
+    `upper_tail` adds to the spread of the highest third. That is how a length scale can become so
+    long that its variable does nothing.
+    """
 
     median: float
     sd: float
     size: int = 1
-    correlation: float = 0.0
+    upper_tail: float = 0.0
 
     def value(self, z: np.ndarray) -> np.ndarray:
-        if self.correlation and self.size:
-            apart = np.sqrt(1 - self.correlation)
-            together = np.sqrt(1 + (self.size - 1) * self.correlation)
-            z = apart * z + (together - apart) / self.size * z.sum(axis=1, keepdims=True)
-        return np.asarray(self.median * np.exp(self.sd * z))
+        tail = self.upper_tail * np.maximum(z - 0.5, 0) if self.upper_tail else 0
+        return np.asarray(self.median * np.exp(self.sd * z + tail))
 
 
-@dataclass(frozen=True)
-class OneOf:
-    """One of a few ordered values, each as likely as the next."""
-
-    options: tuple[float, ...]
-    size = 1
-
-    def value(self, z: np.ndarray) -> np.ndarray:
-        edges = np.arange(1, len(self.options)) / len(self.options)
-        return np.asarray(np.array(self.options)[np.searchsorted(edges, ndtr(z))])
-
-
-Priors = dict[str, LogNormal | OneOf]
+Priors = dict[str, LogNormal]
 
 
 def named(priors: Priors, z: np.ndarray) -> Theta:
@@ -55,3 +46,8 @@ def named(priors: Priors, z: np.ndarray) -> Theta:
 
 def select(theta: Theta, members: np.ndarray | slice) -> Theta:
     return {name: values[members] for name, values in theta.items()}
+
+
+def blocks(members: int, entries_each: int) -> list[slice]:
+    step = max(1, BLOCK // max(entries_each, 1))
+    return [slice(start, start + step) for start in range(0, members, step)]

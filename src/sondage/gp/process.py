@@ -9,36 +9,36 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sondage.gp import means
-from sondage.gp.kernels import Covariance, Matern
-from sondage.gp.priors import Priors, Theta, select
+from sondage.gp.kernels import Covariance, Kernel
+from sondage.gp.priors import Priors, Theta, blocks, select
 
 # Variance added to keep exact repeats factorisable. It is nearly all a constant, because a share
 # of the signal would make many exact repeats count as evidence for a small signal.
 JITTER, RELATIVE_JITTER = 1e-8, 1e-11
-BLOCK = 2**16  # matrix entries handled at once, so that they stay in the cache
 
 
 @dataclass(frozen=True)
 class Process:
     """The prior: a kernel and a trend, on inputs with these `choices` (see `kernels`)."""
 
-    kernel: Matern
+    kernel: Kernel
     mean: means.Constant
     choices: np.ndarray
 
     def priors(self) -> Priors:
-        return self.kernel.priors(self.choices) | self.mean.terms
+        return self.kernel.priors(self.choices) | self.mean.priors(self.choices)
 
     def between(self, a: np.ndarray, b: np.ndarray) -> Covariance:
         kernel = self.kernel.between(a, b, self.choices)
         left, right = self.mean.features(a, self.choices), self.mean.features(b, self.choices)
-        trends = {name: left[name] @ right[name].T for name in left}
+        trends = [np.full((len(a), len(b)), means.LEVEL_VARIANCE)]
+        trends += [np.dot(left[name], right[name].T) for name in left]
+        stacked = np.reshape(trends, (len(trends), -1))
 
         def covariance(theta: Theta) -> np.ndarray:
             matrix = kernel(theta)
-            matrix += means.LEVEL_VARIANCE
-            for name, trend in trends.items():
-                matrix += theta[name][..., None] ** 2 * trend
+            sizes = np.concatenate([np.ones((len(matrix), 1)), *(theta[name] for name in left)], 1)
+            matrix += np.dot(sizes**2, stacked).reshape(matrix.shape)
             return matrix
 
         return covariance
@@ -53,9 +53,7 @@ class Process:
 def _factors(covariance: Covariance, theta: Theta, noise: np.ndarray) -> Iterator[np.ndarray]:
     """Each member's upper Cholesky factor of K + noise, in LAPACK's own memory order."""
     members, n = noise.shape
-    step = max(1, BLOCK // n**2)
-    for start in range(0, members, step):
-        block = slice(start, start + step)
+    for block in blocks(members, n * n):
         matrices = covariance(select(theta, block))
         diagonals = matrices.reshape(len(matrices), -1)[:, :: n + 1]
         diagonals += JITTER + RELATIVE_JITTER * diagonals + noise[block]

@@ -110,6 +110,6 @@ class Belief:
     def from_bytes(cls, saved: bytes, model: Model, choices: np.ndarray) -> "Belief":
         arrays = np.load(io.BytesIO(saved), allow_pickle=False)
         cloud = Cloud(**{f.name: arrays[f.name][()] for f in fields(Cloud)})
-        readings = Readings(**{f.name: arrays[f.name] for f in fields(Readings)})
+        readings = Readings(**{f.name: arrays[f.name][()] for f in fields(Readings)})
         likelihood = Likelihood(model, choices, readings, Scaling(*arrays["scaling"].tolist()))
         return cls(likelihood, cloud, likelihood.posterior(cloud.z, cloud.grades))

@@ -6,8 +6,8 @@ from typing import Any
 
 from sondage import checks
 from sondage.errors import SondageError
-from sondage.gp.kernels import Matern
-from sondage.gp.means import Constant, Linear, Quadratic
+from sondage.gp.kernels import Kernel, Matern, TwoScale
+from sondage.gp.means import Bowl, Constant, Linear, Quadratic
 from sondage.gp.noise import Learnt, Measured, NoOutliers, SpikeAndTail, StudentT
 from sondage.parts import part
 
@@ -31,13 +31,13 @@ class SMC:
 
 PARTS: dict[str, dict[str, Any]] = {
     "kernel": {
-        "matern": Matern(),
+        "two-scale": TwoScale(),
         "matern12": Matern(0.5),
         "matern32": Matern(1.5),
         "matern52": Matern(2.5),
         "squared-exponential": Matern(math.inf),
     },
-    "mean": {"constant": Constant(), "linear": Linear(), "quadratic": Quadratic()},
+    "mean": {"bowl": Bowl(), "constant": Constant(), "linear": Linear(), "quadratic": Quadratic()},
     "noise": {"learnt": Learnt(), "measured": Measured()},
     "outliers": {"spike-and-tail": SpikeAndTail(), "student-t": StudentT(), "none": NoOutliers()},
     "inference": {"smc": SMC()},
@@ -48,8 +48,8 @@ PARTS: dict[str, dict[str, Any]] = {
 class Model:
     """Each part is an object, or its name in `campaign.toml`."""
 
-    kernel: Matern = field(default_factory=Matern)
-    mean: Constant = field(default_factory=Constant)
+    kernel: Kernel = field(default_factory=TwoScale)
+    mean: Constant = field(default_factory=Bowl)
     noise: Learnt | Measured = field(default_factory=Learnt)
     outliers: NoOutliers = field(default_factory=SpikeAndTail)
     inference: SMC = field(default_factory=SMC)

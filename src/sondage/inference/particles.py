@@ -13,7 +13,7 @@ from sondage.inference.likelihood import log_sum
 Density = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Bridge = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-STEPS = 6
+STEPS = 5
 MAX_TEMPERATURES = 40
 ACCEPTANCE = 0.3
 

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never quite the same
 AGREEMENT = 0.25  # of a reading's distance from the median
+MODESTY = 1.3  # spreads: untried settings are expected to do this much worse than those sought out
 FAR = 6.0  # a gap of this many times the span of the readings inside it sets a reading apart
 
 
@@ -26,6 +27,7 @@ class Readings:
     x: np.ndarray  # (runs, variables): 0 to 1, or the index of a choice
     y: np.ndarray
     variance: np.ndarray  # as stated, or NaN
+    sought: bool = False  # were the runs chosen in the hope of high readings?
 
     def __len__(self) -> int:
         return len(self.y)
@@ -77,7 +79,9 @@ class Readings:
         y = np.unique(self.y[self._believable | self.confirmed] if robust else self.y)
         # Identical readings hold no hint of a scale but their own size.
         spread = float(np.std(y - y[0])) or abs(float(y[0])) or 1.0
-        return Scaling(float(np.mean(y)), spread)
+        return Scaling(
+            float(np.mean(y)) - MODESTY * spread * (self.sought and self.has_signal), spread
+        )
 
     @cached_property
     def _believable(self) -> np.ndarray:
