@@ -30,7 +30,7 @@ def monte_carlo(belief, decisions, candidate, draws=400_000):
     """Draw a reading, reweight the members, condition each by a dense solve, and decide."""
     rng, theta = np.random.default_rng(0), belief.members.theta
     x, options = np.vstack([X, candidate]), np.vstack([decisions, candidate])
-    joint = PROCESS.between(x, x)(theta) + belief.noise[:, None, None] * np.eye(len(x))
+    joint = PROCESS.matrix(theta, x, x) + belief.noise[:, None, None] * np.eye(len(x))
     kriging = np.linalg.solve(joint[:, :-1, :-1], joint[:, :-1, -1:])[..., 0]
     mean = kriging @ Y
     spread = np.sqrt(joint[:, -1, -1] - (kriging * joint[:, -1, :-1]).sum(axis=1))
@@ -38,7 +38,7 @@ def monte_carlo(belief, decisions, candidate, draws=400_000):
     reading = rng.normal(mean[source], spread[source])
     weights = belief.weights * stats.norm.pdf(reading[:, None], mean, spread)
     weights /= weights.sum(axis=1, keepdims=True)
-    smoothers = np.linalg.solve(joint, PROCESS.between(x, options)(theta))
+    smoothers = np.linalg.solve(joint, PROCESS.matrix(theta, x, options))
     after = weights @ (Y @ smoothers[:, :-1]) + (weights * reading[:, None]) @ smoothers[:, -1]
     gains = after.max(axis=1) - after[:, 0]
     return gains.mean(), gains.std() / np.sqrt(draws)

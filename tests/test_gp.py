@@ -45,7 +45,7 @@ def test_posterior_and_likelihood_match_scikit_learn(nu):
     theta = drawn(process)
     members = Posterior.given(process, theta, X, Y, NOISE)
     at = members.at(NEW)
-    likelihoods = log_likelihood(process.between(X, X), theta, Y, NOISE)
+    likelihoods = log_likelihood(process.triangle(X), theta, Y, NOISE)
     for j in range(3):
         kernel = sklearn_kernel(theta, j, nu)
         oracle = GaussianProcessRegressor(kernel, alpha=NOISE[j], optimizer=None).fit(X, Y)
@@ -83,7 +83,7 @@ def test_a_vague_trend_is_universal_kriging(trend, degree):
     members = Posterior.given(process, theta, X, Y, NOISE[:1])
     assert members.mean(NEW)[0] == pytest.approx(expected, abs=3e-3)
     assert process.variance(theta, NEW)[0] == pytest.approx(
-        np.diag(process.between(NEW, NEW)(theta)[0])
+        np.diag(process.matrix(theta, NEW, NEW)[0])
     )
 
 
@@ -95,7 +95,7 @@ def test_choices_are_equally_far_apart_in_any_order():
     one_hot = np.eye(4)[x[:, 0].astype(int)] / np.sqrt(2) / theta["choice_length"][0]
     embedded = np.column_stack([one_hot, x[:, 1] / theta["length"][0]])
     expected = theta["signal"][0] ** 2 * sk.Matern(1.0, nu=1.5)(embedded)
-    assert process.kernel.between(x, x, choices)(theta)[0] == pytest.approx(expected)
+    assert process.matrix(theta, x, x)[0] == pytest.approx(expected + means.LEVEL_VARIANCE)
 
 
 def test_extending_a_factor_equals_factorising_again():
@@ -122,7 +122,7 @@ def test_the_bowl_and_the_offsets_are_integrated_out():
         + theta["offset"] * np.array(offsets)[np.arange(7) % 3]
     )
     trends += theta["bowl"] * np.outer(bowl / np.sqrt(2 / 180), depth)
-    assert process.between(x, x)(theta)[0] == pytest.approx(np.cov(trends), rel=0.02, abs=0.02)
+    assert process.matrix(theta, x, x)[0] == pytest.approx(np.cov(trends), rel=0.02, abs=0.02)
 
 
 @pytest.mark.parametrize("degrees", [1, 4, 30])

@@ -21,6 +21,7 @@ RUN_RADII = (0.1, 0.04)
 DECISION_RADIUS = 0.05
 FINE_RADII = (0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.01, 0.005, 0.002, 0.001)
 BREADTH = 16
+UNKNOWN = 0.3  # a posterior standard deviation, in spreads of the readings
 
 
 def top(points: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
@@ -78,12 +79,25 @@ class Search:
         return top(self.tried, self._on_points(self._many.mean)(self.tried), TRIED_DECISIONS)
 
     def decision(self) -> np.ndarray:
-        """The Bayes decision: the point of the decision set with the highest posterior mean."""
-        mean = self._on_points(self.mixture.mean)
-        if self.acquisition.decisions == "tried" and len(self.tried):
-            return np.asarray(top(self.tried, mean(self.tried), 1)[0])
-        points = np.vstack([self.tried, self.domain.sample(SCREENED, self.rng)])
-        return self._climb(mean, points, FINE_RADII, 4 * BREADTH, self.domain)[0]
+        """The Bayes decision: the point of the decision set with the highest posterior mean.
+
+        The set leaves out points that are still largely unknown. A high mean there is the model's
+        guess, as when it overshoots beside a narrow peak, and is a reason to measure, not to settle.
+        """
+        summary = self.mixture.mean_and_sd
+        points = self.tried if len(self.tried) else self.domain.sample(SCREENED, self.rng)
+        means, sds = summary(self.domain.space.encode(points))
+        if self.acquisition.decisions == "tried":
+            return np.asarray(points[means.argmax()])
+        limit = max(UNKNOWN, 1.5 * sds[means.argmax()])
+
+        def mean_if_known(x: np.ndarray) -> np.ndarray:
+            mean, sd = summary(x)
+            return np.where(sd <= limit, mean, -np.inf)
+
+        points = np.vstack([top(points, means, SHORTLIST), self.domain.sample(SCREENED, self.rng)])
+        score = self._on_points(mean_if_known)
+        return self._climb(score, points, FINE_RADII, 4 * BREADTH, self.domain)[0]
 
     def next_run(
         self, pending: np.ndarray, where: Domain, usable: Filter

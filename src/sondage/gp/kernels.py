@@ -15,9 +15,10 @@ import numpy as np
 from sondage.errors import SondageError
 from sondage.gp.priors import LogNormal, Priors, Theta, blocks, select
 
-Covariance = Callable[[Theta], np.ndarray]  # hyperparameters -> (members, rows, columns)
+Covariance = Callable[[Theta], np.ndarray]  # hyperparameters -> (members, pairs of points)
+Pairs = np.ndarray | slice  # which entries of the flattened matrix are wanted
 
-SIGNAL = LogNormal(1.1, 0.65)
+SIGNAL = LogNormal(1.1, 0.65, amplitude=True)
 LENGTH, LENGTH_SD, IDLE = 0.38, 1.0, 1.0
 CHOICE_LENGTH = 2.0
 DETAIL = LogNormal(0.1, 1.3)
@@ -53,21 +54,23 @@ class Kernel(ABC):
         size, numbers = len(choices), int((choices == 0).sum())
         return {
             "signal": SIGNAL,
-            "length": LogNormal(LENGTH * math.sqrt(size / 2), LENGTH_SD, numbers, IDLE),
+            "length": LogNormal(LENGTH * math.sqrt(size / 2), LENGTH_SD, numbers, upper_tail=IDLE),
             "choice_length": LogNormal(CHOICE_LENGTH, 0.8, size - numbers),
         }
 
     def variance(self, theta: Theta) -> np.ndarray:
         return theta["signal"] ** 2
 
-    def between(self, a: np.ndarray, b: np.ndarray, choices: np.ndarray) -> Covariance:
+    def between(
+        self, a: np.ndarray, b: np.ndarray, choices: np.ndarray, pairs: Pairs
+    ) -> Covariance:
         order = np.argsort(choices > 0, kind="stable")
         gaps = a.T[order, :, None] - b.T[order, None, :]
         gaps *= gaps
         if choices.any():
             of_choices = gaps[-np.count_nonzero(choices) :]
             np.minimum(of_choices, 1, out=of_choices)
-        gaps = gaps.reshape(len(choices), -1)
+        gaps = np.ascontiguousarray(gaps.reshape(len(choices), -1)[:, pairs])
 
         def covariance(theta: Theta) -> np.ndarray:
             weights = np.concatenate([theta["length"], theta["choice_length"]], axis=1) ** -2
@@ -75,8 +78,7 @@ class Kernel(ABC):
                 self.profile(weights[block] @ gaps, select(theta, block))
                 for block in blocks(len(weights), gaps.shape[1])
             ]
-            matrix = parts[0] if len(parts) == 1 else np.concatenate(parts)
-            return matrix.reshape(len(weights), len(a), len(b))
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
         return covariance
 

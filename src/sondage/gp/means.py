@@ -11,9 +11,9 @@ import numpy as np
 from sondage.gp.priors import LogNormal, Priors
 
 LEVEL_VARIANCE = 1.5
-BOWL = LogNormal(0.4, 1.0)
-OFFSET = LogNormal(0.3, 1.0)
-SLOPE = CURVATURE = LogNormal(0.5, 1.0)
+BOWL = LogNormal(0.4, 1.0, amplitude=True)
+OFFSET = LogNormal(0.3, 1.0, amplitude=True)
+SLOPE = CURVATURE = LogNormal(0.5, 1.0, amplitude=True)
 
 
 @dataclass(frozen=True)

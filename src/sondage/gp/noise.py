@@ -14,7 +14,7 @@ from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.priors import LogNormal, Priors, Theta
 
-NOISE = LogNormal(0.13, 1.1)
+NOISE = LogNormal(0.13, 1.1, amplitude=True)
 SUSPICIOUS = 7.0  # a run is an outlier from this many times the ordinary variance
 
 # The tail's standard deviations, in units of the readings' spread, and their shares.

@@ -27,6 +27,7 @@ class LogNormal:
     sd: float
     size: int = 1
     upper_tail: float = 0.0
+    amplitude: bool = False  # is it measured in spreads of the readings?
 
     def value(self, z: np.ndarray) -> np.ndarray:
         tail = self.upper_tail * np.maximum(z - 0.5, 0) if self.upper_tail else 0
@@ -42,6 +43,12 @@ def named(priors: Priors, z: np.ndarray) -> Theta:
         theta[name] = prior.value(z[:, start : start + prior.size])
         start += prior.size
     return theta
+
+
+def shift_for(priors: Priors, factor: float) -> np.ndarray:
+    """The change in z that multiplies every amplitude by `factor`."""
+    shifts = [np.full(p.size, p.amplitude * np.log(factor) / p.sd) for p in priors.values()]
+    return np.concatenate(shifts)
 
 
 def select(theta: Theta, members: np.ndarray | slice) -> Theta:

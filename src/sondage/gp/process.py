@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sondage.gp import means
-from sondage.gp.kernels import Covariance, Kernel
+from sondage.gp.kernels import Covariance, Kernel, Pairs
 from sondage.gp.priors import Priors, Theta, blocks, select
 
 # Variance added to keep exact repeats factorisable. It is nearly all a constant, because a share
@@ -28,18 +28,27 @@ class Process:
     def priors(self) -> Priors:
         return self.kernel.priors(self.choices) | self.mean.priors(self.choices)
 
-    def between(self, a: np.ndarray, b: np.ndarray) -> Covariance:
-        kernel = self.kernel.between(a, b, self.choices)
+    def matrix(self, theta: Theta, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The covariance: (members, a, b)."""
+        entries = self._between(a, b, slice(None))(theta)
+        return entries.reshape(len(entries), len(a), len(b))
+
+    def triangle(self, x: np.ndarray) -> Covariance:
+        """The lower triangle of the points' own covariance, row by row, for many values of theta."""
+        return self._between(x, x, np.flatnonzero(np.tri(len(x), dtype=bool)))
+
+    def _between(self, a: np.ndarray, b: np.ndarray, pairs: Pairs) -> Covariance:
+        kernel = self.kernel.between(a, b, self.choices, pairs)
         left, right = self.mean.features(a, self.choices), self.mean.features(b, self.choices)
         trends = [np.full((len(a), len(b)), means.LEVEL_VARIANCE)]
         trends += [np.dot(left[name], right[name].T) for name in left]
-        stacked = np.reshape(trends, (len(trends), -1))
+        stacked = np.ascontiguousarray(np.reshape(trends, (len(trends), -1))[:, pairs])
 
         def covariance(theta: Theta) -> np.ndarray:
-            matrix = kernel(theta)
-            sizes = np.concatenate([np.ones((len(matrix), 1)), *(theta[name] for name in left)], 1)
-            matrix += np.dot(sizes**2, stacked).reshape(matrix.shape)
-            return matrix
+            entries = kernel(theta)
+            sizes = np.concatenate([np.ones((len(entries), 1)), *(theta[name] for name in left)], 1)
+            entries += np.dot(sizes**2, stacked)
+            return entries
 
         return covariance
 
@@ -53,18 +62,18 @@ class Process:
 def _factors(covariance: Covariance, theta: Theta, noise: np.ndarray) -> Iterator[np.ndarray]:
     """Each member's upper Cholesky factor of K + noise, in LAPACK's own memory order."""
     members, n = noise.shape
-    for block in blocks(members, n * n):
-        matrices = covariance(select(theta, block))
-        diagonals = matrices.reshape(len(matrices), -1)[:, :: n + 1]
-        diagonals += JITTER + RELATIVE_JITTER * diagonals + noise[block]
-        for matrix in matrices:
-            yield lapack.dpotrf(matrix.T, overwrite_a=True)[0]
+    diagonal = np.cumsum(np.arange(1, n + 1)) - 1
+    for block in blocks(members, n * n // 2):
+        triangles = covariance(select(theta, block))
+        triangles[:, diagonal] += JITTER + RELATIVE_JITTER * triangles[:, diagonal] + noise[block]
+        for triangle in triangles:
+            yield lapack.dpotrf(lapack.dtpttr(n, triangle)[0], 0, 0, 1)[0]  # upper, in place
 
 
 def log_likelihood(
     covariance: Covariance, theta: Theta, y: np.ndarray, noise: np.ndarray
 ) -> np.ndarray:
-    """log N(y; 0, K + noise) for each member, where `covariance` gives K."""
+    """log N(y; 0, K + noise) for each member, where `covariance` gives K's triangle."""
     whitened, pivots = np.empty_like(noise), np.empty_like(noise)
     for member, factor in enumerate(_factors(covariance, theta, noise) if len(y) else ()):
         whitened[member], pivots[member] = lapack.dtrtrs(factor, y, 0, 1)[0], factor.diagonal()
@@ -99,7 +108,7 @@ class Posterior:
         cls, process: Process, theta: Theta, x: np.ndarray, y: np.ndarray, noise: np.ndarray
     ) -> "Posterior":
         whitener = np.empty((len(noise), len(y), len(y)))
-        factors = _factors(process.between(x, x), theta, noise) if len(y) else ()
+        factors = _factors(process.triangle(x), theta, noise) if len(y) else ()
         for member, factor in enumerate(factors):
             whitener[member] = lapack.dtrtri(factor, overwrite_c=True)[0].T
         return cls(process, theta, x, whitener, whitener @ y)
@@ -123,17 +132,17 @@ class Posterior:
         return np.asarray(self.whitener.transpose(0, 2, 1) @ self.whitener)
 
     def mean(self, x: np.ndarray) -> np.ndarray:
-        cross = self.process.between(self.x, x)(self.theta)
+        cross = self.process.matrix(self.theta, self.x, x)
         return np.asarray((self.coefficients[:, None] @ cross)[:, 0])
 
     def at(self, x: np.ndarray) -> Outlook:
-        basis = self.whitener @ self.process.between(self.x, x)(self.theta)
+        basis = self.whitener @ self.process.matrix(self.theta, self.x, x)
         prior = self.process.variance(self.theta, x)
         variance = np.maximum(prior - np.einsum("pnm,pnm->pm", basis, basis), 0)
         return Outlook(x, (self.whitened[:, None] @ basis)[:, 0], variance, basis)
 
     def covariance(self, a: Outlook, b: Outlook) -> np.ndarray:
-        prior = self.process.between(a.x, b.x)(self.theta)
+        prior = self.process.matrix(self.theta, a.x, b.x)
         return np.asarray(prior - a.basis.transpose(0, 2, 1) @ b.basis)
 
     def jitter(self, x: np.ndarray) -> np.ndarray:

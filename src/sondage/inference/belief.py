@@ -61,6 +61,16 @@ class Mixture:
         means, variances = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
         return means, np.sqrt(variances + self.members.jitter(x))
 
+    def mean_and_sd(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return _pooled(self.weights, *self.moments(x))
+
+
+def _pooled(
+    weights: np.ndarray, means: np.ndarray, sds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    mean = weights @ means
+    return mean, np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
+
 
 @dataclass(frozen=True)
 class Belief:
@@ -90,8 +100,7 @@ class Belief:
 
     def _summary(self, x: np.ndarray) -> np.ndarray:
         weights, (means, sds) = self.mixture.weights, self.mixture.moments(x)
-        mean = weights @ means
-        sd = np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
+        mean, sd = _pooled(weights, means, sds)
         # The mixture's own quantiles, by bisection; Cantelli's inequality puts them within 6.3 sd.
         ends, tails = np.array([mean, mean]), np.array([[0.025], [0.975]])
         for step in 3.2 * 0.5 ** np.arange(16):

@@ -58,7 +58,7 @@ class Likelihood:
         return np.asarray(ordinary * outliers.inflation[grades] + outliers.added[grades])
 
     def covariance(self, runs: int) -> Covariance:
-        return self.process.between(self.x[:runs], self.x[:runs])
+        return self.process.triangle(self.x[:runs])
 
     def log_density(self, covariance: Covariance, z: np.ndarray, grades: np.ndarray) -> np.ndarray:
         """log p(readings | z, grades), in the user's units."""

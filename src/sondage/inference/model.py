@@ -26,7 +26,7 @@ class SMC:
             raise SondageError(f"particles must be at most 20000, not {self.particles}.")
 
     def count(self, runs: int) -> int:
-        return self.particles or (64 if runs <= 80 else 32 if runs <= 200 else 16)
+        return self.particles or (64 if runs <= 50 else 32 if runs <= 80 else 16)
 
 
 PARTS: dict[str, dict[str, Any]] = {

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from sondage.gp.priors import shift_for
 from sondage.gp.process import Posterior
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood, log_sum
@@ -51,21 +52,27 @@ def _carried(
     old, cloud, runs = earlier.likelihood, earlier.cloud, len(earlier.members.x)
     if not new.readings.continues(old.readings):
         return None
-    # A repeat can confirm an earlier run, and so bar the grades that doubted it.
-    before, after = (each.grade_prior[range(runs), cloud.grades].sum(axis=1) for each in (old, new))
-    shift = after - np.where(np.isfinite(before), before, 0)
-    if log_sum(cloud.log_weights + shift) < np.log(MOVE_BELOW):
-        return None
-    cloud = reweight(cloud, shift)
-    if new.scaling == old.scaling and np.array_equal(new.stated[:runs], old.stated, equal_nan=True):
+
+    def allowed(grades: np.ndarray) -> np.ndarray:
+        """A repeat can confirm an earlier run, and so bar the grades that doubted it."""
+        barred = np.isinf(new.grade_prior[range(runs), grades])
+        return np.where(barred, new.grade_prior[:runs].argmax(axis=1), grades)
+
+    alike = new.scaling == old.scaling and np.array_equal(new.stated[:runs], old.stated, True)
+    if alike and np.array_equal(allowed(cloud.grades), cloud.grades):
         return cloud, earlier.members
+    # With amplitudes kept as they were in the user's units, the two targets are already close.
+    shift = shift_for(new.priors, old.scaling.spread / new.scaling.spread)
     covariance = new.covariance(runs)
 
     def bridge(z: np.ndarray, grades: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         before = old.log_density(covariance, z, grades)
-        return before, new.log_density(covariance, z, grades) - before
+        after = new.log_density(covariance, z + shift, allowed(grades))
+        return before, after - before - (z + shift / 2) @ shift
 
-    return _refreshed(temper(cloud, bridge, rng), new, rng)
+    cloud = temper(cloud, bridge, rng)
+    cloud = replace(cloud, z=cloud.z + shift, grades=allowed(cloud.grades))
+    return cloud, new.posterior(cloud.z, cloud.grades)
 
 
 def _absorb(
@@ -87,20 +94,19 @@ def _absorb(
         at, variances, joint = likelihood.next_reading(members)
     grade = (joint + rng.gumbel(size=joint.shape)).argmax(axis=1)
     cloud = replace(cloud, grades=np.column_stack([cloud.grades, grade]))
+    members = members.extended(at, likelihood.y[run], variances[range(len(grade)), grade])
     if effective_share(cloud.log_weights) < MOVE_BELOW or run > MOVE_AFTER * cloud.moved_at + 2:
-        return _refreshed(cloud, likelihood, rng)
-    return cloud, members.extended(at, likelihood.y[run], variances[range(len(grade)), grade])
+        return _refreshed(cloud, members, likelihood, rng)
+    return cloud, members
 
 
 def _refreshed(
-    cloud: Cloud, likelihood: Likelihood, rng: np.random.Generator
+    cloud: Cloud, members: Posterior, likelihood: Likelihood, rng: np.random.Generator
 ) -> tuple[Cloud, Posterior]:
-    """Resample, move the hyperparameters, and redraw the grades."""
-    runs = cloud.grades.shape[1]
+    """Redraw the grades, resample, and move the hyperparameters."""
+    runs = len(members.x)
+    if likelihood.grade_prior.shape[1] > 1:
+        cloud = replace(cloud, grades=redraw_grades(likelihood, members, cloud.grades, rng))
     density = partial(likelihood.log_density, likelihood.covariance(runs))
     cloud = resample_and_move(cloud, density, likelihood.model.inference.count(runs), rng)
-    members, grades = likelihood.posterior(cloud.z, cloud.grades), cloud.grades
-    if likelihood.grade_prior.shape[1] > 1:
-        grades = redraw_grades(likelihood, members, grades, rng)
-        members = likelihood.posterior(cloud.z, grades)
-    return replace(cloud, grades=grades, moved_at=runs), members
+    return replace(cloud, moved_at=runs), likelihood.posterior(cloud.z, cloud.grades)
