@@ -126,7 +126,22 @@ def test_a_narrow_peak_is_repeated_and_then_believed(height, real):
     campaign.tell({**repeat, "y": (height if real else hill(**spot)) + 0.1})
     assert (campaign.runs.outlier_probability[30] < 0.1) == real
     assert ab(campaign.best().at) == pytest.approx(ab(spot) if real else [0.3, 0.7], abs=0.06)
-    assert "too good" not in campaign.ask().why
+    if real:
+        assert campaign.predict(spot).mean[0] == pytest.approx(height, abs=0.2)
+        campaign.tell({**campaign.ask(), "y": height - 0.1})
+    run = campaign.ask()
+    assert "too good" not in run.why
+    assert (0 < np.linalg.norm(ab(run) - ab(spot)) < 0.15) == real
+
+
+def test_two_gross_errors_that_agree_are_overruled_by_further_repeats():
+    spot = {"a": 0.8, "b": 0.25}
+    campaign = told(survey(30))
+    campaign.tell([spot | {"y": 25}, spot | {"y": 26}])
+    assert ab(campaign.best().at) == pytest.approx(ab(spot), abs=0.02)
+    campaign.run(noisy_hill, runs=3)
+    assert campaign.runs.outlier_probability[30:32].min() > 0.5
+    assert hill(**campaign.best().at) > 9.5
 
 
 @pytest.mark.parametrize("stored", [False, True])

@@ -31,7 +31,7 @@ def sklearn_kernel(theta, member, nu):
     lengths = theta["length"][member]
     if nu == "two-scale":
         odds = theta["detail"][member, 0] ** 2
-        shape = 1 / (1 + odds) * (sk.RBF(lengths) + odds * sk.Matern(lengths / 4, nu=1.5))
+        shape = 1 / (1 + odds) * (sk.RBF(lengths) + odds * sk.Matern(lengths / 3, nu=1.5))
     else:
         shape = sk.Matern(lengths, nu=nu)
     return theta["signal"][member, 0] ** 2 * shape + sk.ConstantKernel(means.LEVEL_VARIANCE)

@@ -12,12 +12,15 @@ from sondage.campaign.reasons import explain
 from sondage.campaign.results import Best, Estimate
 from sondage.campaign.spec import Spec, within
 from sondage.decide.planner import Planner
-from sondage.decide.stopping import DEFAULT_GAIN, Advice, settled, stands_out
+from sondage.decide.stopping import DEFAULT_GAIN, VAGUE, Advice, settled, stands_out
 from sondage.errors import Exhausted, SondageError
 from sondage.inference.belief import Belief, Prediction
 from sondage.inference.readings import Readings
 from sondage.inference.smc import advance
 from sondage.space.domains import Listed, distances, obeys
+
+# The best point is where the model's own errors flatter most, so its interval needs this much more.
+SELECTION = 1.2
 
 
 class Snapshot:
@@ -79,13 +82,14 @@ class Snapshot:
             centres_asked=self.ledger.centres_asked,
         )
 
-    def predict(self, points: np.ndarray) -> Prediction:
+    def predict(self, points: np.ndarray, widening: float = 1.0) -> Prediction:
         found, sign = self.belief.predict(self.spec.space.encode(points)), self.spec.goal.sign
         mean, sd, (low, high) = (
             sign * found.mean,
             found.sd,
             np.sort([sign * found.low, sign * found.high], axis=0),
         )
+        sd, low, high = widening * sd, *(mean + widening * (end - mean) for end in (low, high))
         possible = self.spec.result.possible
         if not self.readings.has_signal:
             # Equal readings say nothing of how much the response varies, so claim no precision.
@@ -99,14 +103,18 @@ class Snapshot:
         mean, low, high = np.clip(ends, *possible) + 0.0
         return Prediction(mean, sd, low, high)
 
-    def _estimate(self, point: np.ndarray) -> dict[str, Any]:
-        return {name: float(v[0]) for name, v in vars(self.predict(point[None])).items()}
+    def _estimate(self, point: np.ndarray, widening: float = 1.0) -> dict[str, Any]:
+        return {name: float(v[0]) for name, v in vars(self.predict(point[None], widening)).items()}
 
     @cached_property
     def best(self) -> Best:
         point = self.planner.decision(self.belief)
         observed = self.spec.goal.sign * float(self.readings.y.max()) + 0.0
-        return Best(**self._estimate(point), at=self.spec.space.settings(point), observed=observed)
+        return Best(
+            **self._estimate(point, SELECTION),
+            at=self.spec.space.settings(point),
+            observed=observed,
+        )
 
     @cached_property
     def doubts(self) -> dict[int, float]:
@@ -190,6 +198,9 @@ class Snapshot:
         if settled(self.ledger.gains | {len(self.done): proposal.gain}, threshold):
             if not stands_out(self.belief):
                 return Advice(False, "There is no signal yet above the noise.", proposal.gain)
+            if self.best.sd > VAGUE * threshold:
+                reason = f"A run should gain only {gain}, but the best result is still uncertain."
+                return Advice(False, reason, proposal.gain)
             reason = f"The expected gain from a run has stayed below {limit}, and is now {gain}."
             return Advice(True, reason, proposal.gain)
         caution = " That is low, but has not been so for long." * (proposal.gain < threshold)

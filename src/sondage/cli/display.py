@@ -8,8 +8,8 @@ from typing import Any
 from sondage.campaign.campaign import Campaign
 from sondage.campaign.results import Run
 from sondage.campaign.spec import Spec
-from sondage.decide.planner import SUSPECT
 from sondage.decide.stopping import Advice
+from sondage.inference.belief import SUSPECT
 
 Report = tuple[Any, list[str]]  # for programs, and for people
 

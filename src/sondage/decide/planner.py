@@ -13,7 +13,6 @@ from sondage.inference.readings import SAME_SETTING
 from sondage.space import design
 from sondage.space.domains import Domain, distances, settable
 
-SUSPECT = 0.5  # outlier probability
 APART = 0.03  # of a range: open runs are kept this far apart while there is room
 FAILING = 0.1  # of a range: the reach of a repeated failure
 NEGLIGIBLE = 1e-6  # of the readings' spread
@@ -50,7 +49,7 @@ class Planner:
 
     def _search(self, belief: Belief, purpose: int) -> Search:
         # A setting with nothing but suspicious readings has not been tried in earnest.
-        points = self._settable[belief.outlier_probability < SUSPECT]
+        points = self._settable[~belief.suspicious]
         tried = points[~np.isnan(points[:, 0])]
         return Search(self.domain, self.acquisition, belief.mixture, tried, self._rng(purpose))
 
@@ -126,11 +125,13 @@ class Planner:
         """Repeat a suspicious reading that would be the best if true: it may be a narrow peak."""
         if self.belief is None:
             return None
-        readings, doubt = self.belief.likelihood.readings, self.belief.outlier_probability
+        readings, suspicious = self.belief.likelihood.readings, self.belief.suspicious.copy()
         made, agreeing = readings.repeats
-        to_beat = readings.y[doubt < SUSPECT].max(initial=-np.inf)
+        # Two gross errors agree by chance too often for a peak to rest on two readings alone.
+        suspicious |= readings.same_setting(self.belief.likelihood.peaks) & (made < 3)
+        to_beat = readings.y[~suspicious].max(initial=-np.inf)
         unsettled = (2 * agreeing > made) & (made < MAX_REPEATS)
-        for run in np.flatnonzero((doubt >= SUSPECT) & (readings.y > to_beat) & unsettled).tolist():
+        for run in np.flatnonzero(suspicious & (readings.y > to_beat) & unsettled).tolist():
             point = settable(self._where, self.tried[[run]])[0]
             if np.isnan(point[0]):
                 continue

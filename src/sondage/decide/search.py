@@ -13,11 +13,11 @@ from sondage.space.domains import Domain
 Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
 
 SCREENED, SCREENED_NEARBY = 256, 96
-SCREENING_MEMBERS, MEMBERS = 6, 24
-SHORTLIST, NEAR_LEADER = 14, 10
-TRIED_DECISIONS, NEARBY_DECISIONS = 12, 24
-LEADER_RADII = (0.1, 0.03)
-RUN_RADII = (0.1, 0.04)
+SCREENING_MEMBERS, MEMBERS = 4, 24
+SHORTLIST, NEAR_LEADER = 10, 16
+TRIED_DECISIONS, NEARBY_DECISIONS = 8, 24
+LEADER_RADII = (0.1, 0.04, 0.015)
+RUN_RADII = (0.07,)
 DECISION_RADIUS = 0.05
 FINE_RADII = (0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.01, 0.005, 0.002, 0.001)
 BREADTH = 16
@@ -105,7 +105,7 @@ class Search:
         """The usable point of `where` that is worth most, and its worth on the scaled problem."""
         encode, anywhere = self.domain.space.encode, self.acquisition.decisions == "space"
         many = self._many.awaiting(encode(pending))
-        few = many.thinned(min(SCREENING_MEMBERS, len(self.mixture.weights) // 8))
+        few = many.thinned(min(SCREENING_MEMBERS, len(self.mixture.weights) // 6))
         mean = self._on_points(many.mean)
         decisions = np.vstack([self._best_tried, pending[self.domain.allows(pending)]])
         decisions = top(decisions, mean(decisions), len(decisions))

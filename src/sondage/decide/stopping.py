@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from sondage import checks
 from sondage.inference.belief import Belief
 
 PATIENCE = 4  # one step's gain is small by chance too often to be believed alone
-CLEAR_SIGNAL = 3.0  # standard deviations of the noise
+VAGUE = 14.0  # an answer whose sd is this many times the threshold is not yet an answer
 DEFAULT_GAIN = 0.002  # of the readings' spread
 
 
@@ -44,7 +42,8 @@ def settled(gains: Mapping[int, float], threshold: float) -> bool:
 
 
 def stands_out(belief: Belief) -> bool:
-    """Whether the tried settings differ by more than the noise. Until then, gains are all small."""
-    mixture = belief.mixture
-    noise = mixture.weights @ np.sqrt(mixture.noise)
-    return bool(np.ptp(mixture.mean(mixture.members.x)) > CLEAR_SIGNAL * noise)
+    """Whether the model foretells half of the readings' variance. Noise alone gives small gains."""
+    y, soundness = belief.likelihood.y, 1 - belief.outlier_probability
+    errors = belief.mixture.weights @ belief.members.leave_one_out()[0]
+    centre = soundness @ y / soundness.sum()
+    return bool(soundness @ errors**2 < 0.5 * soundness @ (y - centre) ** 2)

@@ -19,14 +19,13 @@ Covariance = Callable[[Theta], np.ndarray]  # hyperparameters -> (members, pairs
 Pairs = np.ndarray | slice  # which entries of the flattened matrix are wanted
 
 SIGNAL = LogNormal(1.1, 0.65, amplitude=True)
-LENGTH, LENGTH_SD, IDLE = 0.38, 1.0, 1.0
+LENGTH, LENGTH_SD, IDLE = 0.4, 1.0, 1.0
 CHOICE_LENGTH = 2.0
-DETAIL = LogNormal(0.1, 1.3)
-DETAIL_FINENESS = 4.0
-SMOOTH = math.inf
+DETAIL = LogNormal(0.035, 1.6)
+DETAIL_FINENESS = 3.0
 
 
-def _matern(squared: np.ndarray, nu: float, fineness: float = 1.0) -> np.ndarray:
+def matern(squared: np.ndarray, nu: float, fineness: float = 1.0) -> np.ndarray:
     """The correlation at r = fineness · √squared, in place wherever that spares memory traffic.
 
     With s = √(2ν) r it is e⁻ˢ, (1 + s) e⁻ˢ and (1 + s + s²/3) e⁻ˢ for ν = 1/2, 3/2 and 5/2, and
@@ -94,7 +93,7 @@ class Matern(Kernel):
             raise SondageError(f"nu must be 0.5, 1.5, 2.5 or inf, not {self.nu!r}.")
 
     def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
-        correlation = _matern(squared, self.nu)
+        correlation = matern(squared, self.nu)
         correlation *= self.variance(theta)
         return correlation
 
@@ -112,7 +111,7 @@ class TwoScale(Kernel):
         return super().priors(choices) | {"detail": DETAIL}
 
     def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
-        smooth, rough = _matern(squared, SMOOTH), _matern(squared, 1.5, DETAIL_FINENESS)
+        smooth, rough = matern(squared, math.inf), matern(squared, 1.5, DETAIL_FINENESS)
         smooth_variance = self.variance(theta) / (1 + theta["detail"] ** 2)
         smooth *= smooth_variance
         rough *= smooth_variance * theta["detail"] ** 2

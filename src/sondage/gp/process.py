@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from sondage.gp import means
 from sondage.gp.kernels import Covariance, Kernel, Pairs
+from sondage.gp.peaks import Peak
 from sondage.gp.priors import Priors, Theta, blocks, select
 
 # Variance added to keep exact repeats factorisable. It is nearly all a constant, because a share
@@ -19,11 +20,12 @@ JITTER, RELATIVE_JITTER = 1e-8, 1e-11
 
 @dataclass(frozen=True)
 class Process:
-    """The prior: a kernel and a trend, on inputs with these `choices` (see `kernels`)."""
+    """The prior: a kernel, a trend and any peaks, on inputs with these `choices` (see `kernels`)."""
 
     kernel: Kernel
     mean: means.Constant
     choices: np.ndarray
+    peaks: tuple[Peak, ...] = ()
 
     def priors(self) -> Priors:
         return self.kernel.priors(self.choices) | self.mean.priors(self.choices)
@@ -40,7 +42,8 @@ class Process:
     def _between(self, a: np.ndarray, b: np.ndarray, pairs: Pairs) -> Covariance:
         kernel = self.kernel.between(a, b, self.choices, pairs)
         left, right = self.mean.features(a, self.choices), self.mean.features(b, self.choices)
-        trends = [np.full((len(a), len(b)), means.LEVEL_VARIANCE)]
+        level = np.full((len(a), len(b)), means.LEVEL_VARIANCE)
+        trends = [sum((peak.covariance(a, b) for peak in self.peaks), level)]
         trends += [np.dot(left[name], right[name].T) for name in left]
         stacked = np.ascontiguousarray(np.reshape(trends, (len(trends), -1))[:, pairs])
 
@@ -53,7 +56,8 @@ class Process:
         return covariance
 
     def variance(self, theta: Theta, x: np.ndarray) -> np.ndarray:
-        total = self.kernel.variance(theta) + np.full(len(x), means.LEVEL_VARIANCE)
+        level = np.full(len(x), means.LEVEL_VARIANCE)
+        total = self.kernel.variance(theta) + sum((p.sd(x) ** 2 for p in self.peaks), level)
         for name, features in self.mean.features(x, self.choices).items():
             total += theta[name] ** 2 * (features**2).sum(axis=1)
         return np.asarray(total)
@@ -130,6 +134,11 @@ class Posterior:
     def precision(self) -> np.ndarray:
         """(K + noise)⁻¹."""
         return np.asarray(self.whitener.transpose(0, 2, 1) @ self.whitener)
+
+    def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """The error and the variance, noise included, of each reading as the others predict it."""
+        variance = 1 / np.einsum("pij,pij->pj", self.whitener, self.whitener)
+        return self.coefficients * variance, variance
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         cross = self.process.matrix(self.theta, self.x, x)

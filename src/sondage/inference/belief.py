@@ -14,6 +14,7 @@ from sondage.inference.outliers import outlier_probability
 from sondage.inference.particles import Cloud, systematic
 from sondage.inference.readings import Readings, Scaling
 
+SUSPECT = 0.5  # outlier probability
 CHUNK = 2**21  # matrix entries at once, so that memory does not grow with the points asked about
 
 
@@ -92,6 +93,10 @@ class Belief:
         chances = outlier_probability(self.likelihood, self.members, self.cloud.grades)
         return np.asarray(np.minimum(self.mixture.weights @ chances, 1))
 
+    @property
+    def suspicious(self) -> np.ndarray:
+        return np.asarray(self.outlier_probability >= SUSPECT)
+
     def predict(self, x: np.ndarray) -> Prediction:
         parts = [self._summary(part) for part in self.mixture.chunks(x)]
         mean, sd, low, high = self.likelihood.scaling.spread * np.concatenate(parts, axis=1)
@@ -111,7 +116,11 @@ class Belief:
         """All but the factors, which are large and quickly rebuilt."""
         file, likelihood = io.BytesIO(), self.likelihood
         np.savez(
-            file, scaling=likelihood.scaling, **asdict(self.cloud), **asdict(likelihood.readings)
+            file,
+            scaling=likelihood.scaling,
+            peaks=likelihood.peaks,
+            **asdict(self.cloud),
+            **asdict(likelihood.readings),
         )
         return file.getvalue()
 
@@ -120,5 +129,6 @@ class Belief:
         arrays = np.load(io.BytesIO(saved), allow_pickle=False)
         cloud = Cloud(**{f.name: arrays[f.name][()] for f in fields(Cloud)})
         readings = Readings(**{f.name: arrays[f.name][()] for f in fields(Readings)})
-        likelihood = Likelihood(model, choices, readings, Scaling(*arrays["scaling"].tolist()))
+        scaling, peaks = Scaling(*arrays["scaling"].tolist()), tuple(arrays["peaks"].tolist())
+        likelihood = Likelihood(model, choices, readings, scaling, peaks)
         return cls(likelihood, cloud, likelihood.posterior(cloud.z, cloud.grades))

@@ -10,10 +10,12 @@ import numpy as np
 
 from sondage.gp import noise, priors
 from sondage.gp.kernels import Covariance
+from sondage.gp.peaks import Peak
 from sondage.gp.process import Outlook, Posterior, Process, log_likelihood
 from sondage.inference.model import Model
-from sondage.inference.readings import Readings, Scaling
+from sondage.inference.readings import MODESTY, Readings, Scaling
 
+PEAK_WIDTH, DIP_WIDTH = 0.07, 0.02  # of each range
 LIMIT = 3000.0  # spreads: an overflow code such as 9.9e37 need be no more absurd than this
 
 
@@ -27,13 +29,25 @@ def log_sum(logs: np.ndarray) -> np.ndarray:
 
 
 class Likelihood:
+    """`peaks` are the runs at which the model has been given a narrow peak."""
+
     def __init__(
-        self, model: Model, choices: np.ndarray, readings: Readings, scaling: Scaling
+        self,
+        model: Model,
+        choices: np.ndarray,
+        readings: Readings,
+        scaling: Scaling,
+        peaks: tuple[int, ...] = (),
     ) -> None:
-        self.model, self.readings, self.scaling = model, readings, scaling
-        self.process = Process(model.kernel, model.mean, choices)
-        self.x = readings.x
-        self.y = np.clip((readings.y - scaling.centre) / scaling.spread, -LIMIT, LIMIT)
+        self.model, self.readings, self.scaling, self.peaks = model, readings, scaling, peaks
+        self.x, y = readings.x, (readings.y - scaling.centre) / scaling.spread
+        heights = y[list(peaks)] - MODESTY * readings.sought
+        # A dip is given no room around it, or its neighbourhood would look worth exploring.
+        widths = np.where(readings.sought & (heights < 0), DIP_WIDTH, PEAK_WIDTH)
+        shapes = map(Peak, self.x[list(peaks)], np.maximum(np.abs(heights), 1), widths)
+        self.process = Process(model.kernel, model.mean, choices, tuple(shapes))
+        limit = LIMIT + 10 * np.abs(heights).max(initial=0)
+        self.y = np.clip(y, -limit, limit)
         self.stated = readings.credible_variance / scaling.spread / scaling.spread
         self.priors = self.process.priors() | model.noise.priors(self.stated)
         self.size = sum(prior.size for prior in self.priors.values())
@@ -43,7 +57,7 @@ class Likelihood:
         """The log prior of each run's grades: (runs, grades)."""
         outliers = self.model.outliers
         doubting = outliers.inflation >= noise.SUSPICIOUS
-        barred = np.outer(self.readings.trusted, doubting)
+        barred = np.outer(self.readings.trusted(self.peaks), doubting)
         logs = np.where(barred, -np.inf, outliers.log_prior)
         return np.asarray(logs - log_sum(logs)[:, None])
 

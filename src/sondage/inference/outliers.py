@@ -45,10 +45,10 @@ def outlier_probability(
 ) -> np.ndarray:
     """(members, runs). Averaging these has far less Monte Carlo error than counting grades."""
     outliers = likelihood.model.outliers
-    total = 1 / np.einsum("pij,pij->pj", members.whitener, members.whitener)
+    error, total = members.leave_one_out()
     present = likelihood.noise(members.theta, grades)
     response = np.maximum(total - present, members.jitter(members.x))
     variances = outliers.variances(likelihood.ordinary_noise(members.theta, slice(None)))
-    density = log_normal((members.coefficients * total)[..., None], response[..., None] + variances)
+    density = log_normal(error[..., None], response[..., None] + variances)
     chances = softmax(density + likelihood.grade_prior, axis=-1)
     return np.asarray(chances @ (outliers.inflation >= SUSPICIOUS))

@@ -1,5 +1,6 @@
 """The data as inference takes them, their scale, and which of them a repeat has confirmed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -59,10 +60,14 @@ class Readings:
         made, agreeing = self.repeats
         return np.asarray((agreeing >= 2) & (3 * agreeing > 2 * made))
 
-    @cached_property
-    def trusted(self) -> np.ndarray:
-        """Runs that cannot be outliers: confirmed, or stated to be exact and not absurd."""
-        return np.asarray(self.confirmed | (self.variance == 0) & self._believable)
+    def same_setting(self, runs: Sequence[int]) -> np.ndarray:
+        """Which runs repeat any of these."""
+        return np.asarray((self._distances[list(runs)] <= SAME_SETTING).any(axis=0))
+
+    def trusted(self, peaks: Sequence[int]) -> np.ndarray:
+        """Runs that cannot be outliers: those that confirm a peak, and exact ones if not absurd."""
+        exact = (self.variance == 0) & self._believable
+        return np.asarray(exact | self.confirmed & self.same_setting(peaks))
 
     @cached_property
     def credible_variance(self) -> np.ndarray:
@@ -76,7 +81,7 @@ class Readings:
         return variance
 
     def scaling(self, robust: bool) -> Scaling:
-        y = np.unique(self.y[self._believable | self.confirmed] if robust else self.y)
+        y = np.unique(self.y[self._believable] if robust else self.y)
         # Identical readings hold no hint of a scale but their own size.
         spread = float(np.std(y - y[0])) or abs(float(y[0])) or 1.0
         return Scaling(

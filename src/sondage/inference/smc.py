@@ -29,15 +29,25 @@ def advance(
 ) -> Belief:
     """The belief given all the readings, carried on from an earlier one if that still holds."""
     wanted = readings.scaling(robust=len(model.outliers.log_prior) > 1)
-    likelihood, start = Likelihood(model, choices, readings, wanted), None
-    if earlier and (scaling := earlier.likelihood.scaling).suits(wanted, RESTART_AT):
-        if scaling.suits(wanted, RESCALE_AT):
-            likelihood = Likelihood(model, choices, readings, scaling)
-        start = _carried(earlier, likelihood, rng)
-    cloud, members = start or _fresh(likelihood, rng)
-    while len(members.x) < len(readings):
-        cloud, members = _absorb(cloud, members, likelihood, rng)
-    return Belief(likelihood, cloud, members)
+    scaling = wanted
+    peaks: tuple[int, ...] = ()
+    old = earlier.likelihood if earlier else None
+    if old and readings.continues(old.readings) and old.scaling.suits(wanted, RESTART_AT):
+        scaling = old.scaling if old.scaling.suits(wanted, RESCALE_AT) else wanted
+        peaks = tuple(run for run in old.peaks if readings.confirmed[run])
+    else:
+        earlier = None
+    while True:
+        likelihood = Likelihood(model, choices, readings, scaling, peaks)
+        cloud, members = _carried(earlier, likelihood, rng) if earlier else _fresh(likelihood, rng)
+        while len(members.x) < len(readings):
+            cloud, members = _absorb(cloud, members, likelihood, rng)
+        earlier = Belief(likelihood, cloud, members)
+        # A reading that the model rejects and its repeats bear out is a narrow peak.
+        unexplained = earlier.suspicious & readings.confirmed & ~readings.same_setting(peaks)
+        if not unexplained.any():
+            return earlier
+        peaks = (*peaks, int(unexplained.argmax()))
 
 
 def _fresh(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Posterior]:
@@ -45,29 +55,26 @@ def _fresh(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Pos
     return cloud, likelihood.posterior(cloud.z, cloud.grades)
 
 
-def _carried(
-    earlier: Belief, new: Likelihood, rng: np.random.Generator
-) -> tuple[Cloud, Posterior] | None:
-    """The earlier particles under the new scaling and priors, or None if they cannot serve."""
+def _carried(earlier: Belief, new: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Posterior]:
+    """The earlier particles under the new scaling, peaks and priors."""
     old, cloud, runs = earlier.likelihood, earlier.cloud, len(earlier.members.x)
-    if not new.readings.continues(old.readings):
-        return None
 
     def allowed(grades: np.ndarray) -> np.ndarray:
         """A repeat can confirm an earlier run, and so bar the grades that doubted it."""
         barred = np.isinf(new.grade_prior[range(runs), grades])
         return np.where(barred, new.grade_prior[:runs].argmax(axis=1), grades)
 
-    alike = new.scaling == old.scaling and np.array_equal(new.stated[:runs], old.stated, True)
+    alike = (new.scaling, new.peaks) == (old.scaling, old.peaks)
+    alike &= np.array_equal(new.stated[:runs], old.stated, equal_nan=True)
     if alike and np.array_equal(allowed(cloud.grades), cloud.grades):
         return cloud, earlier.members
     # With amplitudes kept as they were in the user's units, the two targets are already close.
     shift = shift_for(new.priors, old.scaling.spread / new.scaling.spread)
-    covariance = new.covariance(runs)
+    old_covariance, new_covariance = old.covariance(runs), new.covariance(runs)
 
     def bridge(z: np.ndarray, grades: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        before = old.log_density(covariance, z, grades)
-        after = new.log_density(covariance, z + shift, allowed(grades))
+        before = old.log_density(old_covariance, z, grades)
+        after = new.log_density(new_covariance, z + shift, allowed(grades))
         return before, after - before - (z + shift / 2) @ shift
 
     cloud = temper(cloud, bridge, rng)

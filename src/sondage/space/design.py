@@ -9,13 +9,13 @@ PLANNED_AT_ONCE = 24
 
 
 def default_size(space: Space) -> int:
-    """Twelve runs from four variables on, and enough for each choice to be tried once."""
+    """From 8 runs, to 12 from four variables on, and enough for each choice to be tried once."""
     free = int((space.counts > 1).sum())
-    return max(min(2 * free + 4, 12), int(space.counts[space.is_choice].max(initial=0)) + 2)
+    return max(min(2 * free + 4, 12), 8, int(space.counts[space.is_choice].max(initial=0)) + 2)
 
 
 def centre_replicates(size: int) -> int:
-    return min(3, size // 4)
+    return 3 if size >= 8 else size // 4
 
 
 def max_projection(space: Space, pool: np.ndarray, fixed: np.ndarray, count: int) -> np.ndarray:
