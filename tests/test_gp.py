@@ -40,7 +40,9 @@ def sklearn_kernel(theta, member, nu):
 @pytest.mark.parametrize("nu", [0.5, 1.5, 2.5, math.inf, "two-scale"])
 def test_posterior_and_likelihood_match_scikit_learn(nu):
     process = Process(
-        sd.Model().kernel if nu == "two-scale" else sd.kernels.Matern(nu), means.Constant(), NUMBERS
+        sd.kernels.TwoScale() if nu == "two-scale" else sd.kernels.Matern(nu),
+        means.Constant(),
+        NUMBERS,
     )
     theta = drawn(process)
     members = Posterior.given(process, theta, X, Y, NOISE)

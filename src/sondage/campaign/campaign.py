@@ -126,7 +126,7 @@ class Campaign:
         key = _cache_key(spec, ledger.last_ask)
         if self._belief[0] != key:
             saved = self._log.cached(key)
-            belief = Belief.from_bytes(saved, spec.model, spec.choices) if saved else None
+            belief = Belief.from_bytes(saved, spec.full_model, spec.choices) if saved else None
             self._belief = key, belief
         self._snapshot = Snapshot(spec, ledger, self._belief[1])
         return self._snapshot
@@ -270,4 +270,4 @@ _table = lru_cache(maxsize=1)(specfile.to_table)
 
 def _cache_key(spec: Spec, last_ask: int) -> str:
     """A saved belief serves only the same version, model and kinds of variable."""
-    return f"{__version__} {last_ask} {spec.model} {spec.choices.tolist()}"
+    return f"{__version__} {last_ask} {spec.full_model} {spec.choices.tolist()}"

@@ -65,7 +65,7 @@ class Snapshot:
         if not self.done:
             raise SondageError("There are no results yet. Tell at least one first.")
         rng = np.random.default_rng([self.spec.seed, self.ledger.position])
-        return advance(self.earlier, self.spec.model, self.spec.choices, self.readings, rng)
+        return advance(self.earlier, self.spec.full_model, self.spec.choices, self.readings, rng)
 
     @cached_property
     def planner(self) -> Planner:

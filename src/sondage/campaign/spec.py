@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -16,6 +16,7 @@ from sondage.decide.acquisitions import ACQUISITIONS, EGU, Acquisition
 from sondage.decide.goals import Goal
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
+from sondage.gp.kernels import TwoScale
 from sondage.inference.model import Model
 from sondage.parts import part
 from sondage.space import design
@@ -110,6 +111,13 @@ class Spec:
     @cached_property
     def choices(self) -> np.ndarray:
         return np.where(self.space.is_choice, self.space.counts, 0).astype(int)
+
+    @cached_property
+    def full_model(self) -> Model:
+        """Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list."""
+        if self.model.kernel is None and self.candidates is not None:
+            return replace(self.model, kernel=TwoScale(detail=0.3, fineness=8))
+        return self.model
 
     @property
     def result(self) -> Result:

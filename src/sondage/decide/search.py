@@ -82,7 +82,7 @@ class Search:
         """The Bayes decision: the point of the decision set with the highest posterior mean.
 
         The set leaves out points that are still largely unknown. A high mean there is the model's
-        guess, as when it overshoots beside a narrow peak, and is a reason to measure, not to settle.
+        guess, and a reason to measure rather than to settle.
         """
         summary = self.mixture.mean_and_sd
         points = self.tried if len(self.tried) else self.domain.sample(SCREENED, self.rng)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.priors import LogNormal, Priors, Theta, blocks, select
 
@@ -21,8 +22,6 @@ Pairs = np.ndarray | slice  # which entries of the flattened matrix are wanted
 SIGNAL = LogNormal(1.1, 0.65, amplitude=True)
 LENGTH, LENGTH_SD, IDLE = 0.4, 1.0, 1.0
 CHOICE_LENGTH = 2.0
-DETAIL = LogNormal(0.035, 1.6)
-DETAIL_FINENESS = 3.0
 
 
 def matern(squared: np.ndarray, nu: float, fineness: float = 1.0) -> np.ndarray:
@@ -105,13 +104,24 @@ def SquaredExponential() -> Matern:  # noqa: N802
 
 @dataclass(frozen=True)
 class TwoScale(Kernel):
-    """A smooth response, plus as much fine and rough detail as the data call for."""
+    """A smooth response, plus as much fine and rough detail as the data call for.
+
+    `detail` is the prior median of the rough part's size, relative to the smooth part's. Its
+    length scales are `fineness` times shorter.
+    """
+
+    detail: float = 0.035
+    fineness: float = 3.0
+
+    def __post_init__(self) -> None:
+        checks.positive(self.detail, "detail")
+        checks.positive(self.fineness, "fineness")
 
     def priors(self, choices: np.ndarray) -> Priors:
-        return super().priors(choices) | {"detail": DETAIL}
+        return super().priors(choices) | {"detail": LogNormal(self.detail, 1.5)}
 
     def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
-        smooth, rough = matern(squared, math.inf), matern(squared, 1.5, DETAIL_FINENESS)
+        smooth, rough = matern(squared, math.inf), matern(squared, 1.5, self.fineness)
         smooth_variance = self.variance(theta) / (1 + theta["detail"] ** 2)
         smooth *= smooth_variance
         rough *= smooth_variance * theta["detail"] ** 2

@@ -20,7 +20,7 @@ JITTER, RELATIVE_JITTER = 1e-8, 1e-11
 
 @dataclass(frozen=True)
 class Process:
-    """The prior: a kernel, a trend and any peaks, on inputs with these `choices` (see `kernels`)."""
+    """The prior: a kernel, a trend and any peaks. For `choices`, see `kernels`."""
 
     kernel: Kernel
     mean: means.Constant
@@ -36,7 +36,7 @@ class Process:
         return entries.reshape(len(entries), len(a), len(b))
 
     def triangle(self, x: np.ndarray) -> Covariance:
-        """The lower triangle of the points' own covariance, row by row, for many values of theta."""
+        """The lower triangle of the points' own covariance, row by row."""
         return self._between(x, x, np.flatnonzero(np.tri(len(x), dtype=bool)))
 
     def _between(self, a: np.ndarray, b: np.ndarray, pairs: Pairs) -> Covariance:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from sondage.gp import noise, priors
-from sondage.gp.kernels import Covariance
+from sondage.gp.kernels import Covariance, TwoScale
 from sondage.gp.peaks import Peak
 from sondage.gp.process import Outlook, Posterior, Process, log_likelihood
 from sondage.inference.model import Model
@@ -45,7 +45,7 @@ class Likelihood:
         # A dip is given no room around it, or its neighbourhood would look worth exploring.
         widths = np.where(readings.sought & (heights < 0), DIP_WIDTH, PEAK_WIDTH)
         shapes = map(Peak, self.x[list(peaks)], np.maximum(np.abs(heights), 1), widths)
-        self.process = Process(model.kernel, model.mean, choices, tuple(shapes))
+        self.process = Process(model.kernel or TwoScale(), model.mean, choices, tuple(shapes))
         limit = LIMIT + 10 * np.abs(heights).max(initial=0)
         self.y = np.clip(y, -limit, limit)
         self.stated = readings.credible_variance / scaling.spread / scaling.spread

@@ -48,7 +48,7 @@ PARTS: dict[str, dict[str, Any]] = {
 class Model:
     """Each part is an object, or its name in `campaign.toml`."""
 
-    kernel: Kernel = field(default_factory=TwoScale)
+    kernel: Kernel | None = None  # a TwoScale that suits the campaign
     mean: Constant = field(default_factory=Bowl)
     noise: Learnt | Measured = field(default_factory=Learnt)
     outliers: NoOutliers = field(default_factory=SpikeAndTail)
@@ -56,4 +56,5 @@ class Model:
 
     def __post_init__(self) -> None:
         for role, known in PARTS.items():
-            object.__setattr__(self, role, part(getattr(self, role), known, role))
+            if role != "kernel" or self.kernel is not None:
+                object.__setattr__(self, role, part(getattr(self, role), known, role))

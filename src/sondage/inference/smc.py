@@ -12,7 +12,7 @@ from sondage.inference.likelihood import Likelihood, log_sum
 from sondage.inference.model import Model
 from sondage.inference.outliers import redraw_grades
 from sondage.inference.particles import Cloud, effective_share, resample_and_move, reweight, temper
-from sondage.inference.readings import Readings
+from sondage.inference.readings import Readings, Scaling
 
 MOVE_BELOW = 0.5  # effective share of the particles
 TEMPER_BELOW = 0.1
@@ -29,14 +29,11 @@ def advance(
 ) -> Belief:
     """The belief given all the readings, carried on from an earlier one if that still holds."""
     wanted = readings.scaling(robust=len(model.outliers.log_prior) > 1)
-    scaling = wanted
-    peaks: tuple[int, ...] = ()
-    old = earlier.likelihood if earlier else None
-    if old and readings.continues(old.readings) and old.scaling.suits(wanted, RESTART_AT):
-        scaling = old.scaling if old.scaling.suits(wanted, RESCALE_AT) else wanted
-        peaks = tuple(run for run in old.peaks if readings.confirmed[run])
-    else:
-        earlier = None
+    earlier = earlier if earlier and _still_serves(earlier.likelihood, readings, wanted) else None
+    scaling, peaks = (
+        (earlier.likelihood.scaling, earlier.likelihood.peaks) if earlier else (wanted, ())
+    )
+    scaling = scaling if scaling.suits(wanted, RESCALE_AT) else wanted
     while True:
         likelihood = Likelihood(model, choices, readings, scaling, peaks)
         cloud, members = _carried(earlier, likelihood, rng) if earlier else _fresh(likelihood, rng)
@@ -48,6 +45,15 @@ def advance(
         if not unexplained.any():
             return earlier
         peaks = (*peaks, int(unexplained.argmax()))
+
+
+def _still_serves(old: Likelihood, readings: Readings, wanted: Scaling) -> bool:
+    """False where no short bridge would do: the past has changed, or was badly misread."""
+    return (
+        readings.continues(old.readings)
+        and old.scaling.suits(wanted, RESTART_AT)
+        and bool(readings.confirmed[list(old.peaks)].all())
+    )
 
 
 def _fresh(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Posterior]:
