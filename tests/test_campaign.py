@@ -326,6 +326,14 @@ def test_a_renamed_result_is_an_error_and_not_a_loss(tmp_path):
     assert campaign.runs.y.notna().all()
 
 
+def test_too_many_readings_are_kept_but_not_modelled():
+    campaign = sd.Campaign(LINE, GOAL)
+    campaign.tell(pd.DataFrame({"x": 0.5, "y": range(3001)}))
+    with pytest.raises(sd.SondageError, match="At most 3000"):
+        campaign.ask()
+    assert len(campaign.runs) == 3001
+
+
 def test_a_campaign_in_format_1_opens_whole(tmp_path):
     shutil.copytree(Path(__file__).parent / "campaigns" / "format-1", tmp_path, dirs_exist_ok=True)
     campaign = sd.Campaign.open(tmp_path)

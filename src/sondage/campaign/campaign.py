@@ -13,6 +13,8 @@ import numpy as np
 
 from sondage import __version__, checks
 from sondage.campaign import specfile
+from sondage.campaign.advice import advise, budget_spent
+from sondage.campaign.asking import asked_events
 from sondage.campaign.intake import check_names, names, told_events
 from sondage.campaign.ledger import Ledger, suggestion
 from sondage.campaign.log import Event, Log, StoredLog
@@ -33,7 +35,7 @@ from sondage.tables import csv
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_BATCH = 2000
+MAX_BATCH = 500
 MAX_FAILURES = 5  # in a row: by then the instrument is the likelier cause
 
 logger = logging.getLogger("sondage")
@@ -147,7 +149,7 @@ class Campaign:
         with self._log.writing() as change, one_thread():
             ledger, change.events = self._draft(spec)
             now = self._at(spec, ledger)
-            events = now.asked_events(wanted, among)
+            events = asked_events(now, wanted, among)
             change.events += events
             key, belief = _cache_key(now.spec, events[-1]["run"]), now.planner.belief
             if belief and self.path:
@@ -193,7 +195,7 @@ class Campaign:
         failures = 0
         for _ in count() if runs is None else range(checks.whole(runs, "runs", 0)):
             now = self._now()
-            if now.budget_spent or (now.spec.stop.gain_below and self.advice().stop):
+            if budget_spent(now) or (now.spec.stop.gain_below and self.advice().stop):
                 break
             try:
                 run = self.ask(among=among() if among else None)
@@ -234,7 +236,7 @@ class Campaign:
     @one_thread()
     def advice(self) -> Advice:
         """Whether to stop, and why."""
-        return self._now().advice
+        return advise(self._now())
 
     @property
     def pending(self) -> list[Run]:

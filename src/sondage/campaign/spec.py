@@ -12,7 +12,7 @@ import numpy as np
 
 from sondage import checks
 from sondage.campaign.results import Result
-from sondage.decide.acquisitions import ACQUISITIONS, EGU, Acquisition
+from sondage.decide.acquisitions import ACQUISITIONS, EGU
 from sondage.decide.goals import Goal
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
@@ -49,7 +49,7 @@ class Spec:
     stop: Stop = field(default_factory=Stop)
     initial_runs: int | None = None
     model: Model = field(default_factory=Model)
-    acquisition: Acquisition = field(default_factory=EGU)
+    acquisition: Any = None  # an Acquisition once checked
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -74,7 +74,9 @@ class Spec:
         settle("results", dict(self.results) or {self.goal.result: Result()})
         self._check_names()
         settle("rules", checks.listed(self.rules, "rules"))
-        settle("acquisition", part(self.acquisition, ACQUISITIONS, "acquisition"))
+        # Rows of a list differ in ways that no model foresees, so a tried one is the safe answer.
+        usual = EGU("space" if self.candidates is None else "tried")
+        settle("acquisition", part(self.acquisition or usual, ACQUISITIONS, "acquisition"))
         settle("seed", checks.whole(self.seed, "seed", 0))
         if self.initial_runs is not None:
             settle("initial_runs", checks.whole(self.initial_runs, "initial_runs", 0))
@@ -116,7 +118,7 @@ class Spec:
     def full_model(self) -> Model:
         """Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list."""
         if self.model.kernel is None and self.candidates is not None:
-            return replace(self.model, kernel=TwoScale(detail=0.3, fineness=8))
+            return replace(self.model, kernel=TwoScale(detail=0.3, fineness=16))
         return self.model
 
     @property

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from sondage.errors import SondageError
 from sondage.gp.priors import shift_for
 from sondage.gp.process import Posterior
 from sondage.inference.belief import Belief
@@ -14,6 +15,7 @@ from sondage.inference.outliers import redraw_grades
 from sondage.inference.particles import Cloud, effective_share, resample_and_move, reweight, temper
 from sondage.inference.readings import Readings, Scaling
 
+MAX_READINGS = 3000  # memory grows with the square, and time with the cube
 MOVE_BELOW = 0.5  # effective share of the particles
 TEMPER_BELOW = 0.1
 MOVE_AFTER = 1.25  # growth of the data: even weights can hide grades that are out of date
@@ -28,6 +30,8 @@ def advance(
     rng: np.random.Generator,
 ) -> Belief:
     """The belief given all the readings, carried on from an earlier one if that still holds."""
+    if len(readings) > MAX_READINGS:
+        raise SondageError(f"At most {MAX_READINGS} readings can be modelled, not {len(readings)}.")
     wanted = readings.scaling(robust=len(model.outliers.log_prior) > 1)
     earlier = earlier if earlier and _still_serves(earlier.likelihood, readings, wanted) else None
     scaling, peaks = (
