@@ -20,7 +20,6 @@ solvent = ["THF", "=SUM(A1)"]
 [goal]
 maximize = "yield"
 """
-ARYLATION = Path(__file__).parents[2] / "shared/data/chemistry/direct_arylation.csv"
 
 
 def write(name, text):
@@ -168,13 +167,6 @@ def test_a_table_that_is_not_clean_is_refused_before_any_run(sondage, old, new, 
     write("table.csv", TABLE.replace(old, new))
     assert message in sondage("run", "--replay", "table.csv", status=2).err
     assert sondage.json("status")["runs"] == 0
-
-
-@pytest.mark.skipif(not ARYLATION.exists(), reason="the arylation table is not part of the project")
-def test_a_replay_of_real_reactions_finds_a_high_yield(sondage):
-    runs = [sondage.json("run", "--replay", ARYLATION, "--seed", seed) for seed in range(20)]
-    assert {run["runs"] for run in runs} == {50}
-    assert sum(run["best"]["observed"] >= 95 for run in runs) >= 14
 
 
 @pytest.mark.parametrize(

@@ -111,11 +111,11 @@ def test_extending_a_factor_equals_factorising_again():
     assert members.whitened == pytest.approx(whole.whitened, abs=1e-8)
 
 
-def test_the_bowl_and_the_offsets_are_integrated_out():
+def test_the_main_effects_are_integrated_out():
     """Against the covariance of trends that are drawn with explicit coefficients."""
     choices, rng = np.array([0, 3, 0]), np.random.default_rng(2)
-    process = Process(sd.kernels.Matern(), means.Bowl(), choices)
-    theta = drawn(process, 1) | {"signal": np.zeros((1, 1))}
+    process = Process(sd.kernels.Matern(), means.MainEffects(), choices)
+    theta = drawn(process, 1) | {"signal": np.zeros((1, 1)), "effect": np.ones((1, 1))}
     x = np.column_stack([NEW[:, 0], np.arange(7) % 3, NEW[:, 2]])
     bowl = ((NEW[:, [0, 2]] - 0.5) ** 2).sum(axis=1) - 1 / 6
     level, depth, *offsets = rng.normal(size=(5, 200_000))
@@ -124,6 +124,9 @@ def test_the_bowl_and_the_offsets_are_integrated_out():
         + theta["offset"] * np.array(offsets)[np.arange(7) % 3]
     )
     trends += theta["bowl"] * np.outer(bowl / np.sqrt(2 / 180), depth)
+    for column in NEW.T[[0, 2]]:
+        waves = means.HARMONICS * np.cos(np.pi * np.outer(column, [1, 2, 3, 4, 5]))
+        trends += theta["effect"] * waves @ rng.normal(size=(5, 200_000)) / np.sqrt(2.83)
     assert process.matrix(theta, x, x)[0] == pytest.approx(np.cov(trends), rel=0.02, abs=0.02)
 
 

@@ -17,6 +17,7 @@ from sondage.decide.goals import Goal
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
 from sondage.gp.kernels import TwoScale
+from sondage.gp.noise import Learnt
 from sondage.inference.model import Model
 from sondage.parts import part
 from sondage.space import design
@@ -117,9 +118,11 @@ class Spec:
     @cached_property
     def full_model(self) -> Model:
         """Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list."""
-        if self.model.kernel is None and self.candidates is not None:
-            return replace(self.model, kernel=TwoScale(detail=0.3, fineness=16))
-        return self.model
+        if self.model.kernel or self.candidates is None:
+            return self.model
+        # The detail then takes over part of the scatter that would be put down to noise.
+        noise = Learnt(typical=0.07) if self.model.noise == Learnt() else self.model.noise
+        return replace(self.model, kernel=TwoScale(detail=0.25, fineness=16), noise=noise)
 
     @property
     def result(self) -> Result:

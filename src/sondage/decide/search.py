@@ -13,7 +13,7 @@ from sondage.space.domains import Domain
 Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
 
 SCREENED, SCREENED_NEARBY = 256, 96
-SCREENING_MEMBERS, MEMBERS = 4, 24
+SCREENING_MEMBERS, MEMBERS = 4, 20
 SHORTLIST, NEAR_LEADER = 10, 16
 TRIED_DECISIONS, NEARBY_DECISIONS = 8, 24
 LEADER_RADII = (0.1, 0.04, 0.015)

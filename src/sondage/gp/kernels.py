@@ -19,8 +19,8 @@ from sondage.gp.priors import LogNormal, Priors, Theta, blocks, select
 Covariance = Callable[[Theta], np.ndarray]  # hyperparameters -> (members, pairs of points)
 Pairs = np.ndarray | slice  # which entries of the flattened matrix are wanted
 
-SIGNAL = LogNormal(1.1, 0.65, amplitude=True)
-LENGTH, LENGTH_SD, IDLE = 0.4, 1.0, 1.0
+SIGNAL = LogNormal(1.3, 0.6, amplitude=True)
+LENGTH, LENGTH_SD, IDLE = 0.4, 1.1, 0.8
 CHOICE_LENGTH = 2.0
 
 

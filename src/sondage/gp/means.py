@@ -1,4 +1,4 @@
-"""Trends: polynomials whose coefficients have normal priors and are integrated out.
+"""Trends: sums of simple shapes, whose coefficients have normal priors and are integrated out.
 
 A trend F(x)β with β ~ N(0, S) adds F(a) S F(b)ᵀ to the covariance, so no β is ever sampled. The
 size of each kind of coefficient is a hyperparameter.
@@ -11,7 +11,9 @@ import numpy as np
 from sondage.gp.priors import LogNormal, Priors
 
 LEVEL_VARIANCE = 1.5
-BOWL = LogNormal(0.4, 1.0, amplitude=True)
+BOWL = LogNormal(0.25, 1.1, amplitude=True)
+EFFECT = LogNormal(0.25, 1.0, amplitude=True)
+HARMONICS = np.array([1, 1, 0.7, 0.5, 0.3])  # the sizes of cos(πx), cos(2πx), ... in an effect
 OFFSET = LogNormal(0.3, 1.0, amplitude=True)
 SLOPE = CURVATURE = LogNormal(0.5, 1.0, amplitude=True)
 
@@ -41,16 +43,23 @@ class _WithOffsets(Constant):
 
 
 @dataclass(frozen=True)
-class Bowl(_WithOffsets):
-    """One curvature about the centre, so that a few poor corners speak for all the others."""
+class MainEffects(_WithOffsets):
+    """A smooth effect of each number alone, and one curvature about the centre.
+
+    Every run informs each effect, and through the curvature a few poor corners speak for the rest.
+    """
 
     def priors(self, choices: np.ndarray) -> Priors:
-        return super().priors(choices) | {"bowl": BOWL}
+        return super().priors(choices) | {"effect": EFFECT, "bowl": BOWL}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
-        squares = _centred(x, choices) ** 2 - 1
-        bowl = squares.sum(axis=1, keepdims=True) / np.sqrt(0.8 * squares.shape[1] or 1)
-        return super().features(x, choices) | {"bowl": bowl}
+        numbers = x[:, choices == 0]
+        count = numbers.shape[1] or 1
+        waves = np.cos(numbers[..., None] * (np.pi * np.arange(1, len(HARMONICS) + 1)))
+        waves *= HARMONICS * np.sqrt(2 / count / (HARMONICS @ HARMONICS))
+        bowl = ((numbers - 0.5) ** 2 - 1 / 12).sum(axis=1, keepdims=True) * np.sqrt(180 / count)
+        effects = waves.reshape(len(x), numbers.shape[1] * len(HARMONICS))
+        return super().features(x, choices) | {"effect": effects, "bowl": bowl}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.priors import LogNormal, Priors, Theta
 
-NOISE = LogNormal(0.13, 1.1, amplitude=True)
 SUSPICIOUS = 7.0  # a run is an outlier from this many times the ordinary variance
 
 # The tail's standard deviations, in units of the readings' spread, and their shares.
@@ -24,10 +23,18 @@ TAIL_SHARES = np.array([0.03, 0.17, 0.6, 0.15, 0.03, 0.02])
 
 @dataclass(frozen=True)
 class Learnt:
-    """One learnt noise level, for the runs that state none of their own."""
+    """One learnt noise level, for the runs that state none of their own.
+
+    `typical` is the prior median of its standard deviation, in spreads of the readings.
+    """
+
+    typical: float = 0.2
+
+    def __post_init__(self) -> None:
+        checks.positive(self.typical, "typical")
 
     def priors(self, stated: np.ndarray) -> Priors:
-        return {"noise": NOISE}
+        return {"noise": LogNormal(self.typical, 0.9, amplitude=True)}
 
     def variance(self, theta: Theta, stated: np.ndarray) -> np.ndarray:
         """(members, runs), from the stated variances: NaN where there is none."""
@@ -73,7 +80,7 @@ class NoOutliers:
 class SpikeAndTail(NoOutliers):
     """Most readings are ordinary. A share, `rate`, are wrong by anything up to 1000 spreads."""
 
-    rate: float = 0.07
+    rate: float = 0.05
 
     def __post_init__(self) -> None:
         if checks.positive(self.rate, "rate") >= 0.5:

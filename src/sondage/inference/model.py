@@ -7,7 +7,7 @@ from typing import Any
 from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.kernels import Kernel, Matern, TwoScale
-from sondage.gp.means import Bowl, Constant, Linear, Quadratic
+from sondage.gp.means import Constant, Linear, MainEffects, Quadratic
 from sondage.gp.noise import Learnt, Measured, NoOutliers, SpikeAndTail, StudentT
 from sondage.parts import part
 
@@ -37,7 +37,12 @@ PARTS: dict[str, dict[str, Any]] = {
         "matern52": Matern(2.5),
         "squared-exponential": Matern(math.inf),
     },
-    "mean": {"bowl": Bowl(), "constant": Constant(), "linear": Linear(), "quadratic": Quadratic()},
+    "mean": {
+        "main-effects": MainEffects(),
+        "constant": Constant(),
+        "linear": Linear(),
+        "quadratic": Quadratic(),
+    },
     "noise": {"learnt": Learnt(), "measured": Measured()},
     "outliers": {"spike-and-tail": SpikeAndTail(), "student-t": StudentT(), "none": NoOutliers()},
     "inference": {"smc": SMC()},
@@ -49,7 +54,7 @@ class Model:
     """Each part is an object, or its name in `campaign.toml`."""
 
     kernel: Kernel | None = None  # a TwoScale that suits the campaign
-    mean: Constant = field(default_factory=Bowl)
+    mean: Constant = field(default_factory=MainEffects)
     noise: Learnt | Measured = field(default_factory=Learnt)
     outliers: NoOutliers = field(default_factory=SpikeAndTail)
     inference: SMC = field(default_factory=SMC)

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never quite the same
 AGREEMENT = 0.25  # of a reading's distance from the median
-MODESTY = 1.3  # spreads: untried settings are expected to do this much worse than those sought out
+MODESTY = 1.0  # spreads: untried settings are expected to do this much worse than those sought out
 FAR = 6.0  # a gap of this many times the span of the readings inside it sets a reading apart
 
 

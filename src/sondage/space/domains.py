@@ -177,7 +177,11 @@ def _nudged(
     space: Space, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Normal steps in the codes. Those seldom move a coarse variable, so it is also redrawn."""
-    steps = radii * rng.normal(size=centres.shape) * ~space.is_choice
+    # Half of the steps move only a variable or two: among many, that is what finds a way up.
+    share = np.where(rng.random((len(centres), 1)) < 0.5, 1, 1.5 / len(space))
+    moved = rng.random(centres.shape) < share
+    radii = radii * np.sqrt(len(space) / np.maximum(moved.sum(axis=1, keepdims=True), 1))
+    steps = radii * rng.normal(size=centres.shape) * (moved & ~space.is_choice)
     points = space.decode(space.encode(centres) + steps)
     coarse = space.is_choice | (space.counts <= 10)
     if coarse.any():
