@@ -72,14 +72,17 @@ def main():
     parser.add_argument("--tables", type=Path, help="the folder of real tables")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--most-variables", type=int, default=10, help="skip larger problems")
+    parser.add_argument("--tuning", action="store_true", help="skip the held-out problems")
     parser.add_argument("--conditions", nargs="+", default=["noise", "gross", "exact", "table"])
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     path = RESULTS / f"{options.competitor}.jsonl"
     done = {(line["problem"], line["condition"], line["seed"]) for line in read(path)}
     chosen = problems.FUNCTIONS + (problems.tables(options.tables) if options.tables else [])
+    chosen = [p for p in chosen if len(p.variables) <= options.most_variables]
+    chosen = [p for p in chosen if not (options.tuning and p.name in problems.HELD_OUT)]
     for seed in range(options.seeds):
-        for problem in (p for p in chosen if len(p.variables) <= options.most_variables):
+        for problem in chosen:
             for condition in problem.conditions:
                 if condition not in options.conditions or (problem.name, condition, seed) in done:
                     continue

@@ -15,7 +15,7 @@ from sondage.inference.readings import Readings
 from sondage.inference.smc import advance
 
 # The best point is where the model's own errors flatter most, so its interval needs this much more.
-SELECTION = 1.2
+SELECTION = 1.3
 
 
 class Snapshot:

@@ -18,7 +18,7 @@ SHORTLIST, NEAR_LEADER = 10, 16
 TRIED_DECISIONS, NEARBY_DECISIONS = 8, 24
 LEADER_RADII = (0.1, 0.04, 0.015)
 RUN_RADII = (0.07,)
-DECISION_RADIUS = 0.05
+NEARBY_RADIUS, DECISION_RADIUS = 0.15, 0.05
 FINE_RADII = (0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.01, 0.005, 0.002, 0.001)
 BREADTH = 16
 UNKNOWN = 0.3  # a posterior standard deviation, in spreads of the readings
@@ -111,7 +111,7 @@ class Search:
         decisions = top(decisions, mean(decisions), len(decisions))
 
         # Expected improvement under a few members is cheap, and tells where to look closely.
-        nearby = self._near(decisions[:4], SCREENED_NEARBY, 0.15, where)
+        nearby = self._near(decisions[:4], SCREENED_NEARBY, NEARBY_RADIUS, where)
         pool = usable(np.vstack([where.sample(SCREENED, self.rng), nearby]))
         if not len(pool):
             return None
@@ -123,6 +123,6 @@ class Search:
             close = self._near(leader, NEARBY_DECISIONS, DECISION_RADIUS, self.domain)
             decisions = np.vstack([leader, decisions, shortlist, close])
             decisions = distinct(top(decisions, mean(decisions), len(decisions)))
-        close = usable(self._near(decisions[:1], NEAR_LEADER, 0.1, where))
+        close = usable(self._near(decisions[:1], NEAR_LEADER, NEARBY_RADIUS, where))
         worth = self._on_points(self.acquisition.score(many, encode(decisions)))
         return self._climb(worth, np.vstack([shortlist, close]), RUN_RADII, BREADTH, where, usable)

@@ -7,7 +7,7 @@ from sondage import checks
 from sondage.inference.belief import Belief
 
 PATIENCE = 4  # one step's gain is small by chance too often to be believed alone
-VAGUE = 14.0  # an answer whose sd is this many times the threshold is not yet an answer
+VAGUE = 16.0  # an answer whose sd is this many times the threshold is not yet an answer
 DEFAULT_GAIN = 0.002  # of the readings' spread
 
 

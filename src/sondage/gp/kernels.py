@@ -110,7 +110,7 @@ class TwoScale(Kernel):
     length scales are `fineness` times shorter.
     """
 
-    detail: float = 0.035
+    detail: float = 0.02
     fineness: float = 3.0
 
     def __post_init__(self) -> None:

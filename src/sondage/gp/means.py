@@ -11,8 +11,8 @@ import numpy as np
 from sondage.gp.priors import LogNormal, Priors
 
 LEVEL_VARIANCE = 1.5
-BOWL = LogNormal(0.25, 1.1, amplitude=True)
-EFFECT = LogNormal(0.25, 1.0, amplitude=True)
+BOWL = LogNormal(0.3, 1.0, amplitude=True)
+EFFECT = LogNormal(0.18, 1.0, amplitude=True)
 HARMONICS = np.array([1, 1, 0.7, 0.5, 0.3])  # the sizes of cos(πx), cos(2πx), ... in an effect
 OFFSET = LogNormal(0.3, 1.0, amplitude=True)
 SLOPE = CURVATURE = LogNormal(0.5, 1.0, amplitude=True)

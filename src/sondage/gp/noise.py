@@ -80,7 +80,7 @@ class NoOutliers:
 class SpikeAndTail(NoOutliers):
     """Most readings are ordinary. A share, `rate`, are wrong by anything up to 1000 spreads."""
 
-    rate: float = 0.05
+    rate: float = 0.04
 
     def __post_init__(self) -> None:
         if checks.positive(self.rate, "rate") >= 0.5:
