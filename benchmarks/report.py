@@ -28,7 +28,10 @@ def mean_regrets(results, products, score):
     """(1 + resamples, problems, products): as measured, then with the shared seeds resampled."""
     rng, means = np.random.default_rng(0), []
     for _, problem in results.groupby("problem", sort=False):
-        seeds = problem.pivot(index="seed", columns="product", values=score)[products].dropna()
+        seeds = problem.pivot(index="seed", columns="product", values=score)
+        seeds = seeds.reindex(columns=products).dropna()
+        if seeds.empty:
+            continue
         resampled = rng.choice(seeds.to_numpy(), (RESAMPLES, len(seeds))).mean(axis=1)
         means.append(np.vstack([seeds.mean(), resampled]))
     return np.maximum(np.stack(means, axis=1), FLOOR)
@@ -43,6 +46,12 @@ def ratio(results, peers, score="regret", problem_by_problem=False):
     logs = np.log(mean_regrets(results, ["sondage", *peers], score))
     rivals = logs[..., 1:].min(axis=2, keepdims=True) if problem_by_problem else logs[..., 1:]
     return with_interval(np.exp(logs[..., 0].mean(axis=1) - rivals.mean(axis=1).min(axis=1)))
+
+
+def percent(problem, product):
+    if product not in set(problem["product"]):
+        return ""
+    return with_interval(100 * mean_regrets(problem, [product], "regret")[:, 0, 0], 1)
 
 
 def share(hits, total):
@@ -95,10 +104,9 @@ def main():
 
     for condition, group in results.groupby("condition", sort=False):
         products = ["sondage", *sorted(set(group["product"]) - {"sondage"})]
-        means = [100 * mean_regrets(group, [product], "regret")[..., 0] for product in products]
         rows = [
-            [name + " †" * (name in HELD_OUT), *(with_interval(m[:, i], 1) for m in means)]
-            for i, name in enumerate(group.problem.unique())
+            [name + " †" * (name in HELD_OUT), *(percent(problem, product) for product in products)]
+            for name, problem in group.groupby("problem", sort=False)
         ]
         table([f"Regret, % ({condition})", *products], rows)
 
