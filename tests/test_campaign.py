@@ -52,10 +52,10 @@ def test_best_is_not_the_luckiest_reading():
 def test_a_suggestion_says_what_is_expected_and_why():
     campaign = sd.Campaign(LINE, GOAL, results={"y": sd.Result(unit="%")})
     campaign.run(peak, runs=8)
-    run = campaign.ask()
+    gain, run = campaign.advice().expected_gain, campaign.ask()
     assert run.expected.mean == pytest.approx(campaign.predict(run).mean[0])
     assert run.expected.low < run.expected.mean < run.expected.high
-    assert run.why.startswith("The largest expected gain in the best y: 0.")
+    assert run.why == f"The largest expected gain in the best y: {gain:.3g} %."
     assert campaign.pending[0].expected == run.expected
 
 
