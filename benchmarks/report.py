@@ -55,6 +55,8 @@ def percent(problem, product):
 
 
 def share(hits, total):
+    if not total:
+        return ""
     low, high = binomtest(int(hits), int(total)).proportion_ci(method="wilson")
     return f"{100 * hits / total:.1f} % ({100 * low:.1f} to {100 * high:.1f}) of {int(total)}"
 
@@ -71,7 +73,7 @@ def honesty(ours):
     near = made_up.regret <= 0.01
     return [
         share(made_up.covered.sum(), len(made_up)),
-        share(*np.sum(spoilt.gross.tolist(), axis=0)),
+        share(*np.sum([[0, 0], *spoilt.gross], axis=0)),
         share(*np.sum(made_up.good.tolist(), axis=0)),
         share((made_up.regret_at_stop > 0.05).sum(), len(made_up)),
         share((stopped & near).sum(), near.sum()),
@@ -99,8 +101,9 @@ def main():
         "Advised to stop with over 5 % still to gain",
         "Advised to stop, of those that end within 1 %",
     ]
-    held_out = ours[ours.problem.isin(HELD_OUT)]
-    table(["", "All", "Held out"], zip(titles, honesty(ours), honesty(held_out), strict=True))
+    groups = {"All": ours, "Held out": ours[ours.problem.isin(HELD_OUT)]}
+    groups |= {name.title(): ours[ours.condition == name] for name in ("noise", "gross", "exact")}
+    table(["", *groups], zip(titles, *map(honesty, groups.values()), strict=True))
 
     for condition, group in results.groupby("condition", sort=False):
         products = ["sondage", *sorted(set(group["product"]) - {"sondage"})]
