@@ -8,7 +8,7 @@ from typing import Any
 from sondage import checks
 from sondage.campaign.ledger import Ledger, Record
 from sondage.campaign.log import Event
-from sondage.campaign.spec import NOISE_SUFFIXES, Spec, within
+from sondage.campaign.spec import Spec, noise_names, within
 from sondage.errors import SondageError
 from sondage.gp.noise import Measured
 from sondage.space.space import Settings
@@ -20,9 +20,12 @@ REFUSAL = "Nothing was recorded"
 SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 
 
-def told_events(data: Any, spec: Spec, ledger: Ledger) -> tuple[list[Event], list[int]]:
-    """The events to log and the runs that they concern. One bad row refuses them all."""
-    draft, events, runs = ledger.draft(), [], []
+def told_events(data: Any, spec: Spec, draft: Ledger) -> tuple[list[Event], list[int]]:
+    """The events to log and the runs that they concern. One bad row refuses them all.
+
+    They are applied to `draft` as they go, so that a later row sees the earlier ones.
+    """
+    events, runs = [], []
     for place, row in _rows(data, spec).items():
         with within(place):
             if (event := _told(row, spec, draft)) is None:
@@ -37,8 +40,7 @@ def told_events(data: Any, spec: Spec, ledger: Ledger) -> tuple[list[Event], lis
 
 def names(spec: Spec) -> list[str]:
     """All that can be told."""
-    measured = [f"{name}{suffix}" for name in spec.results for suffix in ("", *NOISE_SUFFIXES)]
-    return ["run", *spec.variables, *measured]
+    return ["run", *spec.variables, *spec.results, *noise_names(spec.results)]
 
 
 def _rows(data: Any, spec: Spec) -> dict[str, Row]:
@@ -145,8 +147,7 @@ def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
             failed = str(given[name]) in SPREADSHEET_ERRORS
             reading = math.nan if failed else checks.parsed(given[name], name)
             results[name] = None if math.isnan(reading) else _modest(reading, name)
-        stated = [f"{name}{suffix}" for suffix in NOISE_SUFFIXES]
-        stated = [key for key in stated if str(given.get(key, "nan")).lower() != "nan"]
+        stated = [key for key in noise_names([name]) if str(given.get(key, "nan")).lower() != "nan"]
         if len(stated) > 1:
             raise SondageError(f"Give {' or '.join(stated)}, not both.")
         for key in stated:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sondage.campaign.ledger import Ledger, Record
 from sondage.campaign.results import Best, Estimate
-from sondage.campaign.spec import Spec, within
+from sondage.campaign.spec import Spec, noise_names, within
 from sondage.decide.planner import Planner
 from sondage.errors import SondageError
 from sondage.inference.belief import Belief, Prediction
@@ -20,7 +20,7 @@ SELECTION = 1.3
 
 class Snapshot:
     def __init__(self, spec: Spec, ledger: Ledger, earlier: Belief | None) -> None:
-        self.spec, self.ledger, self.earlier = spec, ledger.draft(), earlier
+        self.spec, self.ledger, self.earlier = spec, ledger, earlier
         self.by_status: dict[str, list[Record]] = {
             status: [] for status in ("done", "open", "failed", "impossible")
         }
@@ -48,7 +48,7 @@ class Snapshot:
         name = self.spec.goal.result
         y, sd, variance = (
             np.array([record.results.get(key) for record in self.done], dtype=float)
-            for key in (name, f"{name}_sd", f"{name}_var")
+            for key in (name, *noise_names([name]))
         )
         stated = np.where(np.isnan(sd), variance, sd**2)
         codes = self.spec.space.encode(self.tried)

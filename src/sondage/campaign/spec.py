@@ -1,6 +1,6 @@
 """The specification: all that a user says about a campaign, checked."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -28,7 +28,11 @@ from sondage.space.variables import Variable, variable
 from sondage.tables import csv
 
 RESERVED = ("run", "status", "outlier_probability", "rules")
-NOISE_SUFFIXES = ("_sd", "_var")
+
+
+def noise_names(results: Iterable[str]) -> list[str]:
+    """The names under which these results' noise can be stated."""
+    return [f"{name}{suffix}" for name in results for suffix in ("_sd", "_var")]
 
 
 @contextmanager
@@ -89,7 +93,7 @@ class Spec:
     def _check_names(self) -> None:
         if not self.variables:
             raise SondageError("A campaign needs at least one variable.")
-        taken = {*RESERVED, *(f"{r}{suffix}" for r in self.results for suffix in NOISE_SUFFIXES)}
+        taken = {*RESERVED, *noise_names(self.results)}
         for name in [*self.variables, *self.results]:
             if not isinstance(name, str) or not name or name != name.strip():
                 raise SondageError(

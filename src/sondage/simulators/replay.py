@@ -12,7 +12,7 @@ from sondage import checks
 from sondage.campaign.campaign import Campaign
 from sondage.campaign.intake import results_of
 from sondage.campaign.results import Run
-from sondage.campaign.spec import NOISE_SUFFIXES, within
+from sondage.campaign.spec import noise_names, within
 from sondage.decide.goals import Goal, Maximize
 from sondage.errors import SondageError
 from sondage.space.variables import Choice, Real, Variable
@@ -61,7 +61,7 @@ def draft_campaign(path: Path, goal: Goal | None, seed: int) -> Campaign:
     The goal is the last column unless it is given, and the variables are the columns before it.
     """
     columns = csv.read(path)
-    noises = {f"{name}{suffix}" for name in columns for suffix in NOISE_SUFFIXES}
+    noises = set(noise_names(columns))
     names = [name for name in columns if name not in noises]
     goal = goal or Maximize(names[-1])
     inputs = names[: names.index(checks.among(goal.result, names, f"{path}: the column"))]
