@@ -4,6 +4,12 @@ import sys
 import pytest
 
 from sondage.cli.commands import main
+from sondage.gp.frame import Axis, Frame
+
+
+def unit_frame(*choices):
+    """Variables x0, x1, ... from 0 to 1, or with so many levels."""
+    return Frame(tuple(Axis(f"x{i}", levels=tuple("abcdef"[:n])) for i, n in enumerate(choices)))
 
 
 class Terminal:

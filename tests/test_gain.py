@@ -2,24 +2,31 @@
 
 import numpy as np
 import pytest
+from conftest import unit_frame
 from scipy import integrate, stats
 
 import sondage as sd
+from sondage.decide.acquisitions import Situation
 from sondage.decide.gain import gain_in_utility, improvement
-from sondage.gp import priors
-from sondage.gp.process import Posterior, Process
-from sondage.inference.belief import Mixture
+from sondage.gp.hyperparameters import Hyperparameters
+from sondage.gp.process import Conditioning, Process
+from sondage.inference.mixture import Mixture
 
 X = np.array([[0.05], [0.3], [0.45], [0.7], [0.95]])
 Y = np.array([-0.5, 0.6, 0.8, -0.2, 0.4])
-PROCESS = Process(sd.kernels.Matern(2.5), sd.means.Constant(), np.zeros(1, int))
+PROCESS = Process(sd.kernels.Matern(2.5), sd.means.Constant(), unit_frame(0))
 
 
 def mixture(weights, noise, seed=0):
     z = np.random.default_rng(seed).normal(size=(len(weights), 2))
     variances = np.outer(noise, np.ones(len(Y)))
-    members = Posterior.given(PROCESS, priors.named(PROCESS.priors(), z), X, Y, variances)
-    return Mixture(members, np.array(weights), np.array(noise))
+    theta = Hyperparameters(PROCESS.parameters(), PROCESS.frame, {}, {}).theta(z)
+    members = Conditioning(PROCESS, X, Y).posterior(theta, variances)
+    return Mixture(members, np.array(weights), lambda _, x: np.outer(noise, np.ones(len(x))))
+
+
+def score(acquisition, belief, decisions):
+    return acquisition.score(Situation(belief, decisions, None, None))
 
 
 def best_first(belief, points):
@@ -30,7 +37,7 @@ def monte_carlo(belief, decisions, candidate, draws=400_000):
     """Draw a reading, reweight the members, condition each by a dense solve, and decide."""
     rng, theta = np.random.default_rng(0), belief.members.theta
     x, options = np.vstack([X, candidate]), np.vstack([decisions, candidate])
-    joint = PROCESS.matrix(theta, x, x) + belief.noise[:, None, None] * np.eye(len(x))
+    joint = PROCESS.matrix(theta, x, x) + belief.noise(X[:1])[..., None] * np.eye(len(x))
     kriging = np.linalg.solve(joint[:, :-1, :-1], joint[:, :-1, -1:])[..., 0]
     mean = kriging @ Y
     spread = np.sqrt(joint[:, -1, -1] - (kriging * joint[:, -1, :-1]).sum(axis=1))
@@ -49,7 +56,7 @@ def monte_carlo(belief, decisions, candidate, draws=400_000):
 def test_egu_matches_monte_carlo_of_its_definition(decisions, candidate):
     belief = mixture([0.1, 0.4, 0.3, 0.2], [0.01, 0.2, 0.05, 0.5])
     decisions = best_first(belief, decisions)
-    found = sd.acquisitions.EGU().score(belief, decisions)(np.array([[candidate]]))[0]
+    found = score(sd.acquisitions.EGU(), belief, decisions)(np.array([[candidate]]))[0]
     expected, error = monte_carlo(belief, decisions, np.array([[candidate]]))
     assert found == pytest.approx(expected, abs=3 * error + 0.02 * expected)
     assert error < 0.05 * expected
@@ -70,7 +77,7 @@ def test_egu_is_expected_improvement_with_no_noise_and_known_hyperparameters():
     z = (at.mean[0] - Y.max()) / spread
     expected = spread * (z * stats.norm.cdf(z) + stats.norm.pdf(z))
     for acquisition in (sd.acquisitions.EGU("tried"), sd.acquisitions.ExpectedImprovement()):
-        found = acquisition.score(belief, best_first(belief, X))(candidates)
+        found = score(acquisition, belief, best_first(belief, X))(candidates)
         assert found == pytest.approx(expected, rel=2e-3, abs=1e-8)
 
 
@@ -88,7 +95,7 @@ def test_egu_is_never_negative(seed):
     rng = np.random.default_rng(seed)
     belief = mixture(rng.dirichlet(np.full(6, 0.3)), 10 ** rng.uniform(-14, 2, 6), seed)
     candidates = np.vstack([X, rng.random((50, 1))])
-    gains = sd.acquisitions.EGU("tried").score(belief, best_first(belief, X))(candidates)
+    gains = score(sd.acquisitions.EGU("tried"), belief, best_first(belief, X))(candidates)
     assert gains.min() >= 0
     assert gains.max() > 0
 
@@ -98,5 +105,5 @@ def test_an_open_run_keeps_the_mean_and_takes_the_gain_away():
     waiting = belief.awaiting(point)
     assert waiting.mean(X + 0.02) == pytest.approx(belief.mean(X + 0.02))
     decisions = best_first(belief, np.vstack([X, point]))
-    before, after = (sd.acquisitions.EGU().score(b, decisions)(point) for b in (belief, waiting))
+    before, after = (score(sd.acquisitions.EGU(), b, decisions)(point) for b in (belief, waiting))
     assert after[0] < 0.1 * before[0]

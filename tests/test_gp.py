@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from conftest import unit_frame
 from scipy import integrate, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
@@ -11,20 +12,24 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.preprocessing import PolynomialFeatures
 
 import sondage as sd
-from sondage.gp import means, priors
-from sondage.gp.process import Posterior, Process, log_likelihood
+from sondage.gp import means
+from sondage.gp.hyperparameters import Hyperparameters
+from sondage.gp.process import Conditioning, Process
 
 RNG = np.random.default_rng(0)
 X, NEW = RNG.random((25, 3)), RNG.random((7, 3))
 Y = np.sin(5 * X[:, 0]) + X[:, 1] ** 2 + 0.1 * RNG.normal(size=25)
 NOISE = RNG.uniform(0.01, 0.2, (3, 25))
-NUMBERS = np.zeros(3, int)
+NUMBERS = unit_frame(0, 0, 0)
 
 
 def drawn(process, members=3):
-    known = process.priors()
-    z = np.random.default_rng(1).normal(size=(members, sum(p.size for p in known.values())))
-    return priors.named(known, z)
+    known = Hyperparameters(process.parameters(), process.frame, {}, {})
+    return known.theta(np.random.default_rng(1).normal(size=(members, known.size)))
+
+
+def given(process, theta, x, y, noise):
+    return Conditioning(process, x, y).posterior(theta, noise)
 
 
 def sklearn_kernel(theta, member, nu):
@@ -34,7 +39,7 @@ def sklearn_kernel(theta, member, nu):
         shape = 1 / (1 + odds) * (sk.RBF(lengths) + odds * sk.Matern(lengths / 3, nu=1.5))
     else:
         shape = sk.Matern(lengths, nu=nu)
-    return theta["signal"][member, 0] ** 2 * shape + sk.ConstantKernel(means.LEVEL_VARIANCE)
+    return theta["signal"][member, 0] ** 2 * shape + sk.ConstantKernel(means.Mean.level_variance)
 
 
 @pytest.mark.parametrize("nu", [0.5, 1.5, 2.5, math.inf, "two-scale"])
@@ -45,9 +50,9 @@ def test_posterior_and_likelihood_match_scikit_learn(nu):
         NUMBERS,
     )
     theta = drawn(process)
-    members = Posterior.given(process, theta, X, Y, NOISE)
+    members = given(process, theta, X, Y, NOISE)
     at = members.at(NEW)
-    likelihoods = log_likelihood(process.triangle(X), theta, Y, NOISE)
+    likelihoods = Conditioning(process, X, Y).log_likelihood(theta, NOISE)
     for j in range(3):
         kernel = sklearn_kernel(theta, j, nu)
         oracle = GaussianProcessRegressor(kernel, alpha=NOISE[j], optimizer=None).fit(X, Y)
@@ -65,7 +70,7 @@ def test_posterior_mean_is_kernel_ridge_regression():
     theta = drawn(process, 1)
     kernel = sklearn_kernel(theta, 0, math.inf)
     ridge = KernelRidge(alpha=0.05, kernel="precomputed").fit(kernel(X), Y)
-    members = Posterior.given(process, theta, X, Y, np.full((1, 25), 0.05))
+    members = given(process, theta, X, Y, np.full((1, 25), 0.05))
     assert members.mean(NEW)[0] == pytest.approx(ridge.predict(kernel(NEW, X)), abs=1e-5)
 
 
@@ -73,7 +78,9 @@ def test_posterior_mean_is_kernel_ridge_regression():
 def test_a_vague_trend_is_universal_kriging(trend, degree):
     """As the coefficients' prior widens, the mean tends to that of generalised least squares."""
     process = Process(sd.kernels.Matern(2.5), trend, NUMBERS)
-    theta = drawn(process, 1) | {name: np.array([[100.0]]) for name in trend.priors(NUMBERS)}
+    theta = drawn(process, 1) | {
+        name: np.array([[100.0]]) for name in trend.parameters(NUMBERS.choices)
+    }
     kernel = sklearn_kernel(theta, 0, 2.5)
     # The level keeps its own prior, so the vague terms are those with mean 0 over the cube.
     powers = PolynomialFeatures(degree, include_bias=False).fit(X)
@@ -82,7 +89,7 @@ def test_a_vague_trend_is_universal_kriging(trend, degree):
     inverse = np.linalg.inv(kernel(X) + np.diag(NOISE[0]))
     beta = np.linalg.solve(f.T @ inverse @ f, f.T @ inverse @ Y)
     expected = f_new @ beta + kernel(NEW, X) @ inverse @ (Y - f @ beta)
-    members = Posterior.given(process, theta, X, Y, NOISE[:1])
+    members = given(process, theta, X, Y, NOISE[:1])
     assert members.mean(NEW)[0] == pytest.approx(expected, abs=3e-3)
     assert process.variance(theta, NEW)[0] == pytest.approx(
         np.diag(process.matrix(theta, NEW, NEW)[0])
@@ -90,37 +97,37 @@ def test_a_vague_trend_is_universal_kriging(trend, degree):
 
 
 def test_choices_are_equally_far_apart_in_any_order():
-    choices = np.array([4, 0])
+    choices = unit_frame(4, 0)
     process = Process(sd.kernels.Matern(1.5), means.Constant(), choices)
     theta = drawn(process, 1)
     x = np.column_stack([RNG.integers(4, size=12), RNG.random(12)])
     one_hot = np.eye(4)[x[:, 0].astype(int)] / np.sqrt(2) / theta["choice_length"][0]
     embedded = np.column_stack([one_hot, x[:, 1] / theta["length"][0]])
     expected = theta["signal"][0] ** 2 * sk.Matern(1.0, nu=1.5)(embedded)
-    assert process.matrix(theta, x, x)[0] == pytest.approx(expected + means.LEVEL_VARIANCE)
+    assert process.matrix(theta, x, x)[0] == pytest.approx(expected + means.Mean.level_variance)
 
 
 def test_extending_a_factor_equals_factorising_again():
     process = Process(sd.kernels.TwoScale(), means.Quadratic(), NUMBERS)
     theta = drawn(process)
-    members = Posterior.given(process, theta, X[:0], Y[:0], NOISE[:, :0])
+    members = given(process, theta, X[:0], Y[:0], NOISE[:, :0])
     for i in range(25):
         members = members.extended(members.at(X[[i]]), Y[i], NOISE[:, i])
-    whole = Posterior.given(process, theta, X, Y, NOISE)
+    whole = given(process, theta, X, Y, NOISE)
     assert members.whitener == pytest.approx(whole.whitener, abs=1e-8)
     assert members.whitened == pytest.approx(whole.whitened, abs=1e-8)
 
 
 def test_the_main_effects_are_integrated_out():
     """Against the covariance of trends that are drawn with explicit coefficients."""
-    choices, rng = np.array([0, 3, 0]), np.random.default_rng(2)
+    choices, rng = unit_frame(0, 3, 0), np.random.default_rng(2)
     process = Process(sd.kernels.Matern(), means.MainEffects(), choices)
     theta = drawn(process, 1) | {"signal": np.zeros((1, 1)), "effect": np.ones((1, 1))}
     x = np.column_stack([NEW[:, 0], np.arange(7) % 3, NEW[:, 2]])
     bowl = ((NEW[:, [0, 2]] - 0.5) ** 2).sum(axis=1) - 1 / 6
     level, depth, *offsets = rng.normal(size=(5, 200_000))
     trends = (
-        np.sqrt(means.LEVEL_VARIANCE) * level
+        np.sqrt(means.Mean.level_variance) * level
         + theta["offset"] * np.array(offsets)[np.arange(7) % 3]
     )
     trends += theta["bowl"] * np.outer(bowl / np.sqrt(2 / 180), depth)

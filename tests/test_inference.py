@@ -1,17 +1,19 @@
-"""Sequential Monte Carlo against brute force, on a model small enough to integrate."""
+"""Each method of inference against brute force, on a model small enough to integrate."""
 
 import itertools
 
 import numpy as np
 import pytest
-from scipy import stats
+from conftest import unit_frame
+from scipy import signal, stats
 from scipy.special import logsumexp
 
 import sondage as sd
 from sondage.gp import means
-from sondage.inference import smc
+from sondage.inference import advance, smc
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood
+from sondage.inference.mcmc import convergence
 from sondage.inference.outliers import outlier_probability, redraw_grades
 from sondage.inference.readings import Readings, Scaling
 
@@ -19,7 +21,7 @@ X = np.array([0.1, 0.9, 0.5, 0.7, 0.3, 0.55, 0.45, 0.2])
 CLEAN = 20 + 3 * np.sin(4 * X) + np.array([0.2, -0.1, 0.1, 0.3, -0.3, -0.2, 0.0, 0.1])
 SPOILT = CLEAN + 7 * (np.arange(8) == 5)
 NEW = np.array([0.0, 0.52, 0.8])
-ONE_NUMBER = np.zeros(1, int)
+ONE_NUMBER = unit_frame(0)
 
 
 class TwoGrades(sd.noise.SpikeAndTail):
@@ -30,8 +32,8 @@ class TwoGrades(sd.noise.SpikeAndTail):
     added = np.array([0.0, 9.0])
 
 
-def small_model(outliers, particles=3000):
-    model = sd.Model(kernel="matern32", mean="constant", inference=sd.inference.SMC(particles))
+def small_model(outliers, inference=None):
+    model = sd.Model(kernel="matern32", inference=inference or sd.inference.SMC(3000)).completed()
     object.__setattr__(model, "outliers", outliers)
     return model
 
@@ -40,18 +42,18 @@ def readings(y, runs=8):
     return Readings(X[:runs, None], y[:runs], np.full(runs, np.nan))
 
 
-def matern(a, b, signal, length):
+def matern(a, b, size, length):
     s = np.sqrt(3) * np.abs(a[:, None] - b) / length[:, None, None]
-    return signal[:, None, None] ** 2 * (1 + s) * np.exp(-s) + means.LEVEL_VARIANCE
+    return size[:, None, None] ** 2 * (1 + s) * np.exp(-s) + means.Mean.level_variance
 
 
 def brute_force(likelihood, z, log_weights):
     """Sums over the rows of z and over every combination of grades, with dense solves."""
     outliers, (centre, spread) = likelihood.model.outliers, likelihood.scaling
     theta = likelihood.theta(z)
-    signal, length, noise = (theta[name][:, 0] for name in ("signal", "length", "noise"))
+    size, length, noise = (theta[name][:, 0] for name in ("signal", "length", "noise"))
     x, y = likelihood.x[:, 0], (likelihood.readings.y - centre) / spread
-    prior, cross = matern(x, x, signal, length), matern(NEW, x, signal, length)
+    prior, cross = matern(x, x, size, length), matern(NEW, x, size, length)
     combinations = np.array(list(itertools.product(range(len(outliers.added)), repeat=len(y))))
     logs, predictions = [], []
     for grades in combinations:
@@ -71,15 +73,19 @@ def brute_force(likelihood, z, log_weights):
     }
 
 
-def assert_matches_quadrature(belief):
+def quadrature(belief):
     z = np.array(list(itertools.product(np.linspace(-3.6, 3.6, 13), repeat=3)))
-    exact = brute_force(belief.likelihood, z, (stats.norm.logpdf(z) + np.log(0.6)).sum(axis=1))
+    return brute_force(belief.likelihood, z, (stats.norm.logpdf(z) + np.log(0.6)).sum(axis=1))
+
+
+def assert_matches_quadrature(belief, evidence=True):
+    exact = quadrature(belief)
     weights, cloud = belief.mixture.weights, belief.cloud
-    assert cloud.log_evidence == pytest.approx(exact["evidence"], abs=0.12)
+    assert not evidence or cloud.log_evidence == pytest.approx(exact["evidence"], abs=0.12)
     assert weights @ cloud.z == pytest.approx(exact["z"], abs=0.1)
     spread = np.sqrt(np.cov(cloud.z.T, aweights=weights).diagonal())
     assert spread == pytest.approx(exact["z_sd"], rel=0.1)
-    assert belief.predict(NEW[:, None]).mean == pytest.approx(exact["mean"], abs=0.08)
+    assert belief.mixture.predict(NEW[:, None]).mean == pytest.approx(exact["mean"], abs=0.08)
     assert belief.outlier_probability == pytest.approx(exact["outliers"], abs=0.03)
     return exact
 
@@ -88,19 +94,57 @@ def assert_matches_quadrature(belief):
 @pytest.mark.parametrize("outliers", [sd.noise.NoOutliers(), TwoGrades()], ids=["plain", "robust"])
 def test_posterior_and_evidence_match_quadrature(outliers, y):
     rng = np.random.default_rng(0)
-    belief = smc.advance(None, small_model(outliers), ONE_NUMBER, readings(y), rng)
+    belief = advance.advance(None, small_model(outliers), ONE_NUMBER, readings(y), rng)
     exact = assert_matches_quadrature(belief)
     assert (exact["outliers"][5] > 0.9) == (y is SPOILT and isinstance(outliers, TwoGrades))
 
 
+@pytest.mark.parametrize("y", [CLEAN, SPOILT], ids=["clean", "spoilt"])
+def test_laplace_matches_quadrature(y):
+    model = small_model(sd.noise.NoOutliers(), sd.inference.Laplace(draws=6000))
+    rng = np.random.default_rng(0)
+    assert_matches_quadrature(advance.advance(None, model, ONE_NUMBER, readings(y), rng))
+
+
+@pytest.mark.parametrize("outliers", [sd.noise.NoOutliers(), TwoGrades()], ids=["plain", "robust"])
+def test_mcmc_matches_quadrature(outliers):
+    model = small_model(outliers, sd.inference.MCMC(chains=60, draws=100, members=6000))
+    belief = advance.advance(None, model, ONE_NUMBER, readings(SPOILT), np.random.default_rng(0))
+    assert_matches_quadrature(belief, evidence=False)
+    r_hat, size = convergence(belief.chains)
+    assert r_hat.max() < 1.05
+    assert size.min() > 1000
+
+
+@pytest.mark.parametrize("inference", ["optimize", "mcmc"])
+def test_laplaces_evidence_is_near_quadrature(inference):
+    found = sd.fit(X, CLEAN, model=small_model(sd.noise.NoOutliers(), inference))
+    assert found.log_evidence == pytest.approx(quadrature(found.belief)["evidence"], abs=0.5)
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.5, 0.9])
+def test_the_effective_size_of_an_autoregression(memory):
+    shocks = np.random.default_rng(0).normal(size=(4000, 8, 1))
+    r_hat, size = convergence(signal.lfilter([1], [1, -memory], shocks, axis=0))
+    assert size == pytest.approx(32_000 * (1 - memory) / (1 + memory), rel=0.15)
+    assert r_hat < 1.01
+
+
+def test_r_hat_notices_chains_that_differ_or_drift():
+    draws = np.random.default_rng(0).normal(size=(500, 4, 2))
+    draws[:, 0, 0] += 2
+    draws[:, :, 1] += np.linspace(0, 3, 500)[:, None]
+    assert convergence(draws)[0].min() > 1.15
+
+
 def test_a_belief_carried_through_a_change_of_scale_matches_quadrature(monkeypatch):
-    monkeypatch.setattr(smc, "RESCALE_AT", 1.1)
+    monkeypatch.setattr(advance, "RESCALE_AT", 1.1)
     model, rng = small_model(TwoGrades()), np.random.default_rng(1)
-    belief = smc.advance(None, model, ONE_NUMBER, readings(SPOILT, 5), rng)
+    belief = advance.advance(None, model, ONE_NUMBER, readings(SPOILT, 5), rng)
     first = belief.likelihood.scaling
     monkeypatch.setattr(smc, "_fresh", None)  # so that a refit cannot pass for carrying
     for runs in (6, 7, 8):
-        belief = smc.advance(belief, model, ONE_NUMBER, readings(SPOILT, runs), rng)
+        belief = advance.advance(belief, model, ONE_NUMBER, readings(SPOILT, runs), rng)
     assert belief.likelihood.scaling != first
     assert_matches_quadrature(belief)
 
@@ -108,7 +152,7 @@ def test_a_belief_carried_through_a_change_of_scale_matches_quadrature(monkeypat
 def test_tempering_every_reading_matches_quadrature(monkeypatch):
     monkeypatch.setattr(smc, "TEMPER_BELOW", 1.0)
     model, rng = small_model(sd.noise.NoOutliers()), np.random.default_rng(2)
-    assert_matches_quadrature(smc.advance(None, model, ONE_NUMBER, readings(SPOILT), rng))
+    assert_matches_quadrature(advance.advance(None, model, ONE_NUMBER, readings(SPOILT), rng))
 
 
 @pytest.mark.parametrize(
@@ -141,7 +185,7 @@ def test_outlier_probabilities_match_exact_enumeration(outliers, runs):
 
 def test_intervals_are_the_quantiles_of_the_mixture():
     belief = sd.fit(X, SPOILT).belief
-    found, (centre, spread) = belief.predict(NEW[:, None]), belief.likelihood.scaling
+    found, (centre, spread) = belief.mixture.predict(NEW[:, None]), belief.likelihood.scaling
     centres, sds = belief.mixture.moments(NEW[:, None])
     rng = np.random.default_rng(0)
     members = rng.choice(len(centres), 400_000, p=belief.mixture.weights)
@@ -153,8 +197,10 @@ def test_intervals_are_the_quantiles_of_the_mixture():
 
 def test_a_saved_belief_predicts_the_same():
     belief = sd.fit(X, SPOILT).belief
-    again = Belief.from_bytes(belief.to_bytes(), sd.Model(), ONE_NUMBER)
-    assert again.predict(NEW[:, None]).high == pytest.approx(belief.predict(NEW[:, None]).high)
+    again = Belief.from_bytes(belief.to_bytes(), sd.Model().completed(), ONE_NUMBER)
+    assert again.mixture.predict(NEW[:, None]).high == pytest.approx(
+        belief.mixture.predict(NEW[:, None]).high
+    )
 
 
 @pytest.mark.parametrize("outliers", ["spike-and-tail", "student-t"])

@@ -7,6 +7,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from sondage import inference as inference
+    from sondage.analysis.arrays import fit as fit
+    from sondage.analysis.checkup import Checks as Checks
+    from sondage.analysis.fit import Fit as Fit
     from sondage.campaign.campaign import Campaign as Campaign
     from sondage.campaign.results import Best as Best
     from sondage.campaign.results import Estimate as Estimate
@@ -22,9 +25,15 @@ if TYPE_CHECKING:
     from sondage.gp import kernels as kernels
     from sondage.gp import means as means
     from sondage.gp import noise as noise
-    from sondage.inference.belief import Prediction as Prediction
-    from sondage.inference.fitting import fit as fit
+    from sondage.gp.priors import LogNormal as LogNormal
+    from sondage.gp.priors import Normal as Normal
+    from sondage.gp.priors import Uniform as Uniform
+    from sondage.inference.mixture import Prediction as Prediction
     from sondage.inference.model import Model as Model
+    from sondage.own import acquisition as acquisition
+    from sondage.own import kernel as kernel
+    from sondage.own import mean as mean
+    from sondage.own import noise_variance as noise_variance
     from sondage.space.variables import Choice as Choice
     from sondage.space.variables import Integer as Integer
     from sondage.space.variables import Levels as Levels
@@ -32,14 +41,18 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `import sondage` and `sondage --help` do not wait for SciPy.
 _NAMES = {
+    "analysis.arrays": ["fit"],
+    "analysis.checkup": ["Checks"],
+    "analysis.fit": ["Fit"],
     "campaign.campaign": ["Campaign"],
     "campaign.results": ["Best", "Estimate", "Result", "Run"],
     "decide.goals": ["Maximize", "Minimize"],
     "decide.stopping": ["Advice", "Stop"],
     "errors": ["Exhausted", "SondageError"],
-    "inference.belief": ["Prediction"],
-    "inference.fitting": ["fit"],
+    "gp.priors": ["LogNormal", "Normal", "Uniform"],
+    "inference.mixture": ["Prediction"],
     "inference.model": ["Model"],
+    "own": ["acquisition", "kernel", "mean", "noise_variance"],
     "space.variables": ["Choice", "Integer", "Levels", "Real"],
 }
 _MODULES = ["decide.acquisitions", "gp.kernels", "gp.means", "gp.noise", "inference"]

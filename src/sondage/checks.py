@@ -37,6 +37,26 @@ def parsed(value: Any, what: str) -> float:
         raise SondageError(f"{what} must be a number, not {value!r}.") from None
 
 
+def band(above: Any, below: Any) -> None:
+    """The limits of a region: one of them, or both."""
+    limits = [
+        finite(v, name)
+        for v, name in ((above, "above"), (below, "below"))
+        if v not in (math.inf, -math.inf)
+    ]
+    if not limits:
+        raise SondageError("Give below, above, or both for what lies between.")
+    if above >= below:
+        raise SondageError(f"Nothing is both above {above:g} and below {below:g}.")
+
+
+def shown(value: float, uncertainty: float) -> str:
+    """With three digits, or as many more as two of the uncertainty need."""
+    sharpness = abs(value) / uncertainty if uncertainty else 0.0
+    digits = min(max(3, math.ceil(math.log10(max(sharpness, 1))) + 1), 15)
+    return f"{float(f'{value:.{digits}g}'):.15g}"
+
+
 def text(value: object, what: str) -> None:
     if not isinstance(value, str):
         raise SondageError(f"{what} must be text, not {value!r}.")

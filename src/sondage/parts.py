@@ -1,56 +1,148 @@
-"""Built-in parts, such as kernels and acquisitions, to and from their names and options."""
+"""Parts, such as kernels and acquisitions, to and from their names and options.
 
-from collections.abc import Mapping
-from dataclasses import MISSING, asdict, fields, replace
-from typing import Any
+A built-in part is a dataclass that `named` has entered under its role. A user's own is a plain
+function, which an `Own` of that role wraps and `module:name` spells.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from sondage import checks
+from sondage import checks, references
 from sondage.errors import SondageError
 
+Kind = TypeVar("Kind", bound=type)
 
-def part(given: Any, known: Mapping[str, Any], role: str) -> Any:
-    """A part from itself, its name, or a table of its `name` and options."""
-    if type(given) in map(type, known.values()):
+_NAMED: dict[str, dict[str, partial[Any]]] = defaultdict(dict)
+_OWN: dict[str, type["Own"]] = {}
+
+
+def named(role: str, name: str, **fixed: Any) -> Callable[[Kind], Kind]:
+    """Enters a class under a name, which may stand for some of its options too."""
+
+    def enter(kind: Kind) -> Kind:
+        _NAMED[role][name] = partial(kind, **fixed)
+        return kind
+
+    return enter
+
+
+@dataclass(frozen=True)
+class Own:
+    """A user's function, with a prior or a fixed number for each of its keyword arguments."""
+
+    function: Callable[..., Any]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    role: ClassVar[str]
+
+    def __init_subclass__(cls, role: str) -> None:
+        cls.role, _OWN[role] = role, cls
+
+    def __post_init__(self) -> None:
+        options = {name: number_or_prior(given, name) for name, given in self.options.items()}
+        object.__setattr__(self, "options", options)
+
+    def __call__(self, *arguments: Any, **values: Any) -> Any:
+        return self.function(*arguments, **values)
+
+    @property
+    def label(self) -> str:
+        return references.name_of(self.function)
+
+    @classmethod
+    def decorator(cls, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+        """Makes a part of a function. Each keyword is a hyperparameter: its prior, or a number."""
+        return partial(cls, options=options) if function is None else cls(function, options)
+
+
+def number_or_prior(given: Any, what: str) -> Any:
+    if isinstance(given, Mapping) or is_dataclass(given):
+        return part(given, "prior")
+    return checks.finite(given, f"Unless it is a prior, like sd.LogNormal(12, 0.3), {what}")
+
+
+def part(given: Any, role: str) -> Any:
+    """A part from itself, a function, a name, or a table of its `name` and options."""
+    known = _NAMED[role]
+    if type(given) in (_OWN.get(role), *(maker.func for maker in known.values())):
         return given
     options = dict(given) if isinstance(given, Mapping) else {"name": given}
-    name = checks.among(options.pop("name", None), known, f"The {role}")
-    named = known[name]
-    # Where a class has several names, such as "matern32", each has fixed its options already.
-    free = asdict(named) if list(map(type, known.values())).count(type(named)) == 1 else {}
-    for option in options:
-        checks.among(option, free, f"For {name}, the option")
-    return replace(named, **options)
+    name = options.pop("name", None)
+    if role in _OWN and references.is_reference(name):
+        name = references.load(name)
+    if isinstance(name, Own):
+        if name.role != role:
+            raise SondageError(f"{name.label} was made as a {name.role}, not as a {role}.")
+        return _OWN[role](name.function, {**name.options, **options})
+    if isinstance(name, type):
+        raise SondageError(f"The {role} {name.__name__} needs its brackets: {name.__name__}().")
+    if role in _OWN and callable(name):
+        return _OWN[role](name, options)
+    maker = known[checks.among(name, known, f"The {role}")]
+    return from_table(maker.func, options, maker.keywords, f"For {name}, the option")
 
 
-def spelling(given: Any, known: Mapping[str, Any]) -> str | dict[str, Any]:
-    """The inverse of `part`."""
-    for name, example in known.items():
-        if example == given:
-            return name
-    name = next(name for name, example in known.items() if type(example) is type(given))
-    return {"name": name} | to_table(given)
+def spelling(given: Any) -> Any:
+    """The inverse of `part`, in plain values. It spells whatever a part holds, too."""
+    if isinstance(given, Own):
+        # A decorated function brings its priors along when it is imported.
+        name, whole = references.of(given.function), references.namesake(given.function) == given
+        return name if whole or not given.options else {"name": name, **spelling(given.options)}
+    if is_dataclass(given):
+        name, maker = next(
+            (name, maker)
+            for known in _NAMED.values()
+            for name, maker in known.items()
+            if maker.func is type(given) and maker.keywords.items() <= vars(given).items()
+        )
+        options = {k: v for k, v in to_table(given).items() if k not in maker.keywords}
+        return {"name": name} | options if options else name
+    if isinstance(given, Mapping):
+        return {key: spelling(value) for key, value in given.items()}
+    if isinstance(given, tuple):
+        return [spelling(value) for value in given]
+    return references.of(given) if callable(given) else np.asarray(given).tolist()
 
 
-def from_table(kind: Any, table: Any) -> Any:
+def inside(given: Any) -> Iterator[Any]:
+    """The value itself and all that it holds, at any depth."""
+    yield given
+    if is_dataclass(given):
+        given = tuple(getattr(given, f.name) for f in fields(given))
+    if isinstance(given, Mapping | tuple):
+        for value in given.values() if isinstance(given, Mapping) else given:
+            yield from inside(value)
+
+
+def functions(given: Any) -> list[Callable[..., Any]]:
+    """The users' functions that a value holds."""
+    return [value for value in inside(given) if callable(value) and not isinstance(value, Own)]
+
+
+def from_table(
+    kind: Any, table: Any, fixed: Mapping[str, Any] | None = None, what: str = "The key"
+) -> Any:
     """A dataclass from a table of its fields. An unknown or missing key is an error."""
-    known = {f.name: f for f in fields(kind) if f.init}
+    known = {f.name: f for f in fields(kind) if f.init and f.name not in (fixed or {})}
     if not isinstance(table, Mapping):
         raise SondageError(f"Expected a table with {', '.join(known)}, not {table!r}.")
     for key in table:
-        checks.among(key, known, "The key")
+        checks.among(key, known, what)
     for name, declared in known.items():
         if name not in table and declared.default is declared.default_factory is MISSING:
-            raise SondageError(f'The key "{name}" is missing.')
-    return kind(**table)
+            raise SondageError(f'{what} "{name}" is missing.')
+    return kind(**table, **(fixed or {}))
 
 
 def to_table(given: Any) -> dict[str, Any]:
     """The fields that differ from their defaults, as plain Python values."""
-    values = {f.name: (getattr(given, f.name), f.default) for f in fields(given) if f.init}
-    return {
-        name: np.asarray(value, dtype=object if isinstance(value, tuple) else None).tolist()
-        for name, (value, default) in values.items()
-        if value != default
-    }
+    table = {}
+    for f in fields(given):
+        default = f.default if f.default_factory is MISSING else f.default_factory()
+        if f.init and (value := getattr(given, f.name)) != default:
+            table[f.name] = spelling(value)
+    return table

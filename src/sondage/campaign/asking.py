@@ -8,7 +8,6 @@ import numpy as np
 from sondage.campaign.log import Event
 from sondage.campaign.snapshot import Snapshot
 from sondage.campaign.spec import Spec
-from sondage.decide.acquisitions import EGU
 from sondage.decide.planner import Planner, Proposal
 from sondage.errors import Exhausted
 from sondage.space.domains import Listed, distances, obeys
@@ -70,10 +69,12 @@ def _why(proposal: Proposal, planner: Planner, spec: Spec, repeats: list[int]) -
             f"A repeat of run {repeats[0]}, which looks too good to be true: "
             "it is either a narrow peak or a bad reading."
         )
-    if proposal.gain:
-        measure = "gain" if isinstance(spec.acquisition, EGU) else "improvement"
+    title = spec.acquisition.title
+    if proposal.score is not None:
+        sentences = [f"The largest {title}: {proposal.score:.4g}."]
+    elif proposal.gain:
         amount = spec.result.show(proposal.gain)
-        sentences = [f"The largest expected {measure} in the best {spec.goal.result}: {amount}."]
+        sentences = [f"The largest {title} in the best {spec.goal.result}: {amount}."]
     else:
         sentences = [
             {

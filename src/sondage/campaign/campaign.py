@@ -9,9 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
-import numpy as np
-
-from sondage import __version__, checks
+from sondage import __version__, checks, parts, references
+from sondage.analysis.checkup import Checks
+from sondage.analysis.fit import Fit
 from sondage.campaign import specfile
 from sondage.campaign.advice import advise, budget_spent
 from sondage.campaign.asking import asked_events
@@ -22,11 +22,11 @@ from sondage.campaign.results import Best, Result, Run
 from sondage.campaign.snapshot import Snapshot
 from sondage.campaign.spec import Spec, within
 from sondage.campaign.specfile import SpecFile
-from sondage.decide.acquisitions import Acquisition
 from sondage.decide.goals import Goal
 from sondage.decide.stopping import Advice, Stop
 from sondage.errors import Exhausted, SondageError
-from sondage.inference.belief import Belief, Prediction
+from sondage.inference.belief import Belief
+from sondage.inference.mixture import Prediction
 from sondage.inference.model import Model
 from sondage.inference.threads import one_thread
 from sondage.space.space import Settings
@@ -55,7 +55,7 @@ class Campaign:
         stop: Stop | None = None,
         initial_runs: int | None = None,
         model: Model | None = None,
-        acquisition: Acquisition | str | None = None,
+        acquisition: Any = None,
         path: str | PathLike[str] | None = None,
         seed: int | None = None,
     ) -> None:
@@ -71,7 +71,7 @@ class Campaign:
         }
         options = {key: value for key, value in options.items() if value is not None}
         spec = Spec(variables, goal, **options)
-        _ = spec.domain  # rules that nothing satisfies are refused before anything is written
+        _ = spec.checked.domain  # what could never work is refused before anything is written
         folder = None if path is None else Path(path).expanduser().absolute()
         if folder is None:
             self._begin(spec)
@@ -82,14 +82,14 @@ class Campaign:
                     f"{folder} holds a campaign's runs, but its {specfile.NAME} is gone."
                 )
             specfile.write(folder, spec)
-        self._begin(SpecFile(folder, specfile.functions_of(spec)))
+        self._begin(SpecFile(folder, spec))
         specfile.require_agreement(spec, ["variables", "goal", *options], self.spec, folder)
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> Self:
         """Resume the campaign in a folder, as its `campaign.toml` describes it."""
         campaign = cls.__new__(cls)
-        campaign._begin(SpecFile(Path(path).expanduser().absolute(), {}))
+        campaign._begin(SpecFile(Path(path).expanduser().absolute(), None))
         return campaign
 
     def _begin(self, source: Spec | SpecFile) -> None:
@@ -128,7 +128,7 @@ class Campaign:
         key = _cache_key(spec, ledger.last_ask)
         if self._belief[0] != key:
             saved = self._log.cached(key)
-            belief = Belief.from_bytes(saved, spec.full_model, spec.choices) if saved else None
+            belief = Belief.from_bytes(saved, spec.full_model, spec.frame) if saved else None
             self._belief = key, belief
         self._snapshot = Snapshot(spec, ledger, self._belief[1])
         return self._snapshot
@@ -145,7 +145,7 @@ class Campaign:
         wanted = 1 if n is None else checks.whole(n, "The number of runs", 1)
         if wanted > MAX_BATCH:
             raise SondageError(f"Ask for at most {MAX_BATCH} runs at once, not {wanted}.")
-        spec = self.spec
+        spec = self.spec.checked
         with self._log.writing() as change, one_thread():
             ledger, change.events = self._draft(spec)
             now = self._at(spec, ledger)
@@ -226,12 +226,21 @@ class Campaign:
         """The settings with the best expected true result, which is seldom the luckiest reading."""
         return deepcopy(self._now().best)
 
+    @property
     @one_thread()
+    def belief(self) -> Fit:
+        """What is believed now, as `sd.fit` would give it. It takes settings as `predict` does."""
+        return self._now().fit
+
     def predict(self, settings: Any) -> Prediction:
         """The true response at one mapping of settings, or at each row of a table."""
+        return self.belief.predict(settings)
+
+    @one_thread()
+    def check(self) -> Checks:
+        """Whether the data and the model are in order. Print it, or read its fields."""
         now = self._now()
-        single = isinstance(settings, Mapping) and all(map(np.isscalar, settings.values()))
-        return now.predict(now.spec.points([settings] if single else settings))
+        return now.fit.check(now.missing)
 
     @one_thread()
     def advice(self) -> Advice:
@@ -271,5 +280,13 @@ _table = lru_cache(maxsize=1)(specfile.to_table)
 
 
 def _cache_key(spec: Spec, last_ask: int) -> str:
-    """A saved belief serves only the same version, model and kinds of variable."""
-    return f"{__version__} {last_ask} {spec.full_model} {spec.choices.tolist()}"
+    return f"{__version__} {last_ask} {_model_key(spec)}"
+
+
+@lru_cache(maxsize=1)
+def _model_key(spec: Spec) -> str:
+    """A saved belief serves only the same model, down to its functions' code, and variables."""
+    model = spec.full_model
+    priors = [own.options for own in parts.inside(model) if isinstance(own, parts.Own)]
+    code = [references.fingerprint(function) for function in parts.functions(model)]
+    return f"{parts.to_table(model)} {priors} {code} {spec.frame}"

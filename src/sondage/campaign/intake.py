@@ -10,7 +10,7 @@ from sondage.campaign.ledger import Ledger, Record
 from sondage.campaign.log import Event
 from sondage.campaign.spec import Spec, noise_names, within
 from sondage.errors import SondageError
-from sondage.gp.noise import Measured
+from sondage.gp.noise import Counts, Measured
 from sondage.space.space import Settings
 from sondage.space.variables import Choice
 
@@ -154,6 +154,9 @@ def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
             results[key] = noise = _modest(checks.parsed(given[key], key), key)
             if noise < 0:
                 raise SondageError(f"{key} cannot be negative, but is {noise:g}.")
+        counted = name == spec.goal.result and isinstance(spec.full_model.noise, Counts)
+        if counted and (results.get(name) or 0) < 0:
+            raise SondageError(f"{name} is counts, and cannot be negative: {results[name]:g}.")
         needs_noise = name == spec.goal.result and isinstance(spec.model.noise, Measured)
         if needs_noise and not stated and results.get(name) is not None:
             raise SondageError(f"The noise is set to measured, so give {name}_sd or {name}_var.")

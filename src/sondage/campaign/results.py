@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sondage import checks
+from sondage.checks import shown
 from sondage.errors import SondageError
 
 OVERSHOOT = 0.1  # of the possible range: noise can carry an honest reading this far outside it
@@ -17,11 +18,14 @@ class Result:
 
     unit: str = ""
     possible: tuple[float, float] = (-math.inf, math.inf)
+    noise: str = ""  # or "counts"
     column: str = ""
 
     def __post_init__(self) -> None:
         checks.text(self.unit, "unit")
         checks.text(self.column, "column")
+        if self.noise != "":
+            checks.among(self.noise, ["counts"], "A result's noise")
         ends = tuple(checks.parsed(v, "possible") for v in checks.listed(self.possible, "possible"))
         if len(ends) != 2 or not ends[0] < ends[1]:
             raise SondageError(f"possible must be a low and a higher value, not {self.possible}.")
@@ -34,13 +38,6 @@ class Result:
 
     def show(self, value: float, uncertainty: float = 0.0) -> str:
         return f"{shown(value, uncertainty)} {self.unit}".strip()
-
-
-def shown(value: float, uncertainty: float) -> str:
-    """With three digits, or as many more as two of the uncertainty need."""
-    sharpness = abs(value) / uncertainty if uncertainty else 0.0
-    digits = min(max(3, math.ceil(math.log10(max(sharpness, 1))) + 1), 15)
-    return f"{float(f'{value:.{digits}g}'):.15g}"
 
 
 @dataclass(frozen=True)

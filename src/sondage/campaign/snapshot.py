@@ -1,18 +1,18 @@
 """All that follows from the log at one position. Looking at it changes nothing."""
 
-from dataclasses import astuple
 from functools import cached_property
 
 import numpy as np
 
+from sondage.analysis.fit import Fit
 from sondage.campaign.ledger import Ledger, Record
 from sondage.campaign.results import Best, Estimate
 from sondage.campaign.spec import Spec, noise_names, within
 from sondage.decide.planner import Planner
 from sondage.errors import SondageError
-from sondage.inference.belief import Belief, Prediction
+from sondage.inference.advance import advance
+from sondage.inference.belief import Belief
 from sondage.inference.readings import Readings
-from sondage.inference.smc import advance
 
 # The best point is where the model's own errors flatter most, so its interval needs this much more.
 SELECTION = 1.3
@@ -44,22 +44,25 @@ class Snapshot:
         return self._points(self.done)
 
     @cached_property
+    def told(self) -> np.ndarray:
+        """The readings, their stated standard deviations and their stated variances."""
+        keys = [name := self.spec.goal.result, *noise_names([name])]
+        return np.array([[r.results.get(key) for r in self.done] for key in keys], dtype=float)
+
+    @cached_property
     def readings(self) -> Readings:
-        name = self.spec.goal.result
-        y, sd, variance = (
-            np.array([record.results.get(key) for record in self.done], dtype=float)
-            for key in (name, *noise_names([name]))
-        )
-        stated = np.where(np.isnan(sd), variance, sd**2)
-        codes = self.spec.space.encode(self.tried)
-        return Readings(codes, self.spec.goal.sign * y + 0.0, stated, sought=True)
+        spec, (y, sd, variance) = self.spec, self.told
+        stated, codes = np.where(np.isnan(sd), variance, sd**2), spec.space.encode(self.tried)
+        return Readings.linked(codes, y, stated, spec.full_model, spec.frame.link, sought=True)
 
     @cached_property
     def belief(self) -> Belief:
         if not self.done:
             raise SondageError("There are no results yet. Tell at least one first.")
         rng = np.random.default_rng([self.spec.seed, self.ledger.position])
-        return advance(self.earlier, self.spec.full_model, self.spec.choices, self.readings, rng)
+        return advance(
+            self.earlier, self.spec.checked.full_model, self.spec.frame, self.readings, rng
+        )
 
     @cached_property
     def planner(self) -> Planner:
@@ -76,29 +79,32 @@ class Snapshot:
             centres_asked=self.ledger.centres_asked,
         )
 
-    def predict(self, points: np.ndarray, widening: float = 1.0) -> Prediction:
-        found, sign = self.belief.predict(self.spec.space.encode(points)), self.spec.goal.sign
-        mean, sd, possible = sign * found.mean, widening * found.sd, self.spec.result.possible
-        reach = np.sort(sign * widening * (np.array([found.low, found.high]) - found.mean), axis=0)
-        if not self.readings.has_signal:
-            # Equal readings say nothing of how much the response varies, so claim no precision.
-            span, size = float(np.ptp(possible)), self.belief.likelihood.scaling.spread
-            sd = np.full_like(sd, span / 2 if np.isfinite(span) else size)
-            reach = np.outer([-1.96, 1.96], sd)
-        # The mean is moved inside first, so that an interval beyond a limit keeps some width.
-        mean = np.clip(mean, *possible) + 0.0
-        low, high = np.clip(mean + reach, *possible)
-        return Prediction(mean, sd, low, high)
+    @cached_property
+    def fit(self) -> Fit:
+        spec, runs = self.spec, [record.run for record in self.done]
+        return Fit(self.belief, spec.codes, runs, spec.result.possible, spec.seed)
 
     def estimate(self, point: np.ndarray, widening: float = 1.0) -> Estimate:
-        return Estimate(
-            *(float(values[0]) for values in astuple(self.predict(point[None], widening)))
-        )
+        found = self.fit.at_codes(self.spec.space.encode(point[None]), widening)
+        return Estimate(*(float(v[0]) for v in (found.mean, found.sd, found.low, found.high)))
+
+    @property
+    def missing(self) -> dict[int, str]:
+        """What each finished run lacks, if anything."""
+        lacks = {record.run: "Failed" for record in self.by_status["failed"]}
+        lacks |= {record.run: "Impossible, and left out" for record in self.by_status["impossible"]}
+        stating = ~np.isnan(self.told[1:]).all(axis=0)
+        usual = 2 * stating.sum() > len(stating)
+        for record, stated in zip(self.done, stating, strict=True):
+            names = [name for name in self.spec.results if record.results.get(name) is None]
+            if names := names + ["stated noise"] * bool(usual and not stated):
+                lacks[record.run] = f"No {' and no '.join(names)}"
+        return lacks
 
     @cached_property
     def best(self) -> Best:
         point = self.planner.decision(self.belief)
-        observed = self.spec.goal.sign * float(self.readings.y.max()) + 0.0
+        observed = float(self.told[0][self.readings.y.argmax()])
         at = self.spec.space.settings(point)
         return Best(**vars(self.estimate(point, SELECTION)), at=at, observed=observed)
 

@@ -1,8 +1,9 @@
 """The specification: all that a user says about a campaign, checked."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,19 +13,24 @@ import numpy as np
 
 from sondage import checks
 from sondage.campaign.results import Result
-from sondage.decide.acquisitions import ACQUISITIONS, EGU
+from sondage.decide.acquisitions import EGU, require_direction
 from sondage.decide.goals import Goal
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
+from sondage.gp.frame import Axis, Frame
 from sondage.gp.kernels import TwoScale
-from sondage.gp.noise import Learnt
+from sondage.gp.means import MainEffects
+from sondage.gp.noise import Counts, Learnt
+from sondage.inference.likelihood import Likelihood
 from sondage.inference.model import Model
-from sondage.parts import part
+from sondage.inference.readings import Readings, Scaling
+from sondage.parts import functions, part
+from sondage.references import Absent
 from sondage.space import design
 from sondage.space.domains import Domain, domain
 from sondage.space.rules import Rule, rule
 from sondage.space.space import Settings, Space
-from sondage.space.variables import Variable, variable
+from sondage.space.variables import Choice, Levels, Variable, variable
 from sondage.tables import csv
 
 RESERVED = ("run", "status", "outlier_probability", "rules")
@@ -81,7 +87,12 @@ class Spec:
         settle("rules", checks.listed(self.rules, "rules"))
         # Rows of a list differ in ways that no model foresees, so a tried one is the safe answer.
         usual = EGU("space" if self.candidates is None else "tried")
-        settle("acquisition", part(self.acquisition or usual, ACQUISITIONS, "acquisition"))
+        settle("acquisition", part(self.acquisition or usual, "acquisition"))
+        require_direction(self.acquisition, self.goal.sign)
+        if self.result.noise and self.model.noise not in (None, Counts()):
+            raise SondageError(
+                f"{self.goal.result} is counts, so the model can name no other noise."
+            )
         settle("seed", checks.whole(self.seed, "seed", 0))
         if self.initial_runs is not None:
             settle("initial_runs", checks.whole(self.initial_runs, "initial_runs", 0))
@@ -116,17 +127,34 @@ class Spec:
         return domain(self.space, self.parsed_rules, self.candidates)
 
     @cached_property
-    def choices(self) -> np.ndarray:
-        return np.where(self.space.is_choice, self.space.counts, 0).astype(int)
+    def frame(self) -> Frame:
+        axes = tuple(map(_axis, self.variables, self.variables.values()))
+        return Frame(axes, self.result.unit, self.full_model.link(self.goal.sign))
 
     @cached_property
     def full_model(self) -> Model:
-        """Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list."""
-        if self.model.kernel or self.candidates is None:
-            return self.model
-        # The detail then takes over part of the scatter that would be put down to noise.
-        noise = Learnt(typical=0.07) if self.model.noise == Learnt() else self.model.noise
-        return replace(self.model, kernel=TwoScale(detail=0.25, fineness=16), noise=noise)
+        model = self.model.with_usual(noise=Counts()) if self.result.noise else self.model
+        if self.candidates is not None and not model.kernel:
+            # Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
+            # It then takes over part of the scatter that would be put down to noise.
+            rough = TwoScale(detail=0.25, fineness=16)
+            model = model.with_usual(kernel=rough, mean=MainEffects(), noise=Learnt(typical=0.07))
+        return model.completed()
+
+    @cached_property
+    def checked(self) -> "Spec":
+        """Itself, once its functions are known to be at hand and its model to fit its variables.
+
+        Telling does not wait for this, so that a broken model never costs a result.
+        """
+        for function in functions((self.model, self.acquisition)):
+            if isinstance(function, Absent):
+                function()
+        if self.model != Model():
+            one = Readings(np.zeros((1, len(self.variables))), np.zeros(1), np.full(1, np.nan))
+            trial = Likelihood(self.full_model, self.frame, one, Scaling(0.0, 1.0))
+            trial.constraints.margins(trial.hyperparameters.start[None])
+        return self
 
     @property
     def result(self) -> Result:
@@ -167,6 +195,19 @@ class Spec:
 
     def points(self, table: Any) -> np.ndarray:
         return self.space.points(self.columns(table))
+
+    def codes(self, settings: Any) -> np.ndarray:
+        """Of one mapping of settings, or of each row of a table."""
+        single = isinstance(settings, Mapping) and all(map(np.isscalar, settings.values()))
+        return self.space.encode(self.points([settings] if single else settings))
+
+
+def _axis(name: str, given: Variable) -> Axis:
+    if isinstance(given, Choice):
+        return Axis(name, levels=given.choices)
+    real = given.range if isinstance(given, Levels) else given
+    low, high = map(math.log if real.log else float, (real.low, real.high))
+    return Axis(name, low, high - low, real.log, unit=real.unit)
 
 
 def _require(value: object, kind: Any, what: str, example: str) -> None:

@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sondage import checks, parts
+from sondage import checks, parts, references
 from sondage.campaign.results import Result
 from sondage.campaign.spec import Spec, within
-from sondage.decide.acquisitions import ACQUISITIONS
 from sondage.decide.goals import GOALS
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
-from sondage.inference.model import PARTS, Model
-from sondage.space.rules import name_of
+from sondage.inference.model import Model
 from sondage.space.space import Settings
 from sondage.space.variables import Choice, Integer, Levels, Real, Variable
 from sondage.tables import csv
@@ -32,11 +30,11 @@ Functions = Mapping[str, Callable[[Settings], bool]]
 class SpecFile:
     """A folder's specification, read again whenever it or its list of candidates changes.
 
-    `functions` are the rules that only a Python program can supply, by name.
+    `given` is what a Python program passed, whose functions no import may be able to find.
     """
 
-    def __init__(self, folder: Path, functions: Functions) -> None:
-        self.folder, self.functions = folder, functions
+    def __init__(self, folder: Path, given: Spec | None) -> None:
+        self.folder, self.given = folder, given
         self.candidates: Path | None = None
         self._last: tuple[str, int | None, Spec] | None = None
 
@@ -48,7 +46,7 @@ class SpecFile:
         text = _read_text(self.folder)
         if self._last is None or self._last[:2] != (text, self._stamp()):
             with within(NAME):
-                arguments = _arguments(text, self.folder, self.functions)
+                arguments = _arguments(text, self.folder, self.given)
                 self.candidates = arguments.get("candidates")
                 self._last = text, self._stamp(), Spec(**arguments)
         return self._last[2]
@@ -63,7 +61,7 @@ def _read_text(folder: Path) -> str:
         raise SondageError(f"{folder / NAME} cannot be read as UTF-8 text: {error}.") from None
 
 
-def _arguments(text: str, folder: Path, functions: Functions) -> dict[str, Any]:
+def _arguments(text: str, folder: Path, given: Spec | None) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -74,6 +72,15 @@ def _arguments(text: str, folder: Path, functions: Functions) -> dict[str, Any]:
         raise SondageError("It needs a table of [variables], and a [goal].")
     for key, build in (("variables", _variable), ("results", _result)):
         table[key] = _section(table.get(key, {}), key, build)
+    if "acquisition" in table:
+        table["acquisition"] = _with_functions(
+            table["acquisition"], given and given.acquisition, folder
+        )
+    if isinstance(table.get("model"), dict):
+        table["model"] = {
+            key: _with_functions(entry, getattr(given and given.model, key, None), folder)
+            for key, entry in table["model"].items()
+        }
     for key, kind in (("stop", Stop), ("model", Model)):
         with within(f"[{key}]"):
             table[key] = parts.from_table(kind, _in_place(table.get(key, {})))
@@ -81,12 +88,27 @@ def _arguments(text: str, folder: Path, functions: Functions) -> dict[str, Any]:
         table["goal"] = _goal(_in_place(table.get("goal", {})))
     if "candidates" in table:
         table["candidates"] = folder / str(table["candidates"])
+    functions = functions_of(given) if given else {}
     coded = checks.listed(table.pop("python_rules", ()), "python_rules")
     table["rules"] = [
         *checks.listed(table.get("rules", ()), "rules"),
         *(functions.get(str(name)) or _absent(str(name)) for name in coded),
     ]
     return table
+
+
+def _with_functions(entry: Any, passed: Any, folder: Path) -> Any:
+    """What the program passed, if the entry spells it; or the entry with its functions loaded."""
+    if passed is not None and parts.spelling(passed) == entry:
+        return passed
+    if isinstance(entry, list):
+        return [_with_functions(inner, None, folder) for inner in entry]
+    if isinstance(entry, dict):
+        return {k: v if k == "on" else _with_functions(v, None, folder) for k, v in entry.items()}
+    try:
+        return references.load(entry, folder) if references.is_reference(entry) else entry
+    except SondageError as error:
+        return references.Absent(entry, f"{NAME}: {error}")
 
 
 def _in_place(section: Any, names_are_free: bool = False) -> Mapping[str, Any]:
@@ -149,7 +171,7 @@ def functions_of(spec: Spec) -> Functions:
     functions: dict[str, Callable[[Settings], bool]] = {}
     for given in spec.rules:
         if callable(given):
-            name = name_of(given)
+            name = references.name_of(given)
             functions[f"{name} {len(functions) + 1}" if name in functions else name] = given
     return functions
 
@@ -163,16 +185,12 @@ def to_table(spec: Spec) -> dict[str, Any]:
         "python_rules": list(functions_of(spec)),
         "candidates": None if spec.candidates is None else f"{len(spec.candidates)} rows",
         "initial_runs": spec.initial_runs,
-        "acquisition": parts.spelling(spec.acquisition, ACQUISITIONS),
+        "acquisition": parts.spelling(spec.acquisition),
         "variables": {name: _variable_table(v) for name, v in spec.variables.items()},
         "results": {name: parts.to_table(result) for name, result in spec.results.items()},
         "goal": {goal: spec.goal.result},
         "stop": parts.to_table(spec.stop),
-        "model": {
-            role: parts.spelling(getattr(spec.model, role), known)
-            for role, known in PARTS.items()
-            if getattr(spec.model, role) != getattr(Model(), role)
-        },
+        "model": parts.to_table(spec.model),
     }
 
 
@@ -187,10 +205,14 @@ def write(folder: Path, spec: Spec) -> None:
     import tomlkit
 
     def inline(value: Any) -> Any:
+        if isinstance(value, list):
+            array = tomlkit.array()
+            array.extend(map(inline, value))
+            return array
         if not isinstance(value, dict):
             return value
         table = tomlkit.inline_table()
-        table.update(value)
+        table.update({key: inline(entry) for key, entry in value.items()})
         return table
 
     document: dict[str, Any] = {}

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -106,6 +107,13 @@ def status(context: Context, as_json: Json = False) -> None:
 
     campaign = sd.Campaign.open(context.obj)
     _show(display.status(campaign, campaign.advice()), as_json)
+
+
+@app.command()
+def check(context: Context, as_json: Json = False) -> None:
+    """Look for faults in the data and the model, and show the hyperparameters."""
+    found = sd.Campaign.open(context.obj).check()
+    _show((asdict(found) | {"problems": found.problems}, [str(found)]), as_json)
 
 
 @app.command()

@@ -1,63 +1,263 @@
-"""Acquisitions: what a run at each candidate is worth, on the scaled problem."""
+"""Acquisitions: what a run at each candidate is worth, in the user's units. More is better."""
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
+from scipy.special import ndtr
 
 from sondage import checks
 from sondage.decide.gain import gain_in_utility, improvement
-from sondage.inference.belief import Mixture
+from sondage.errors import SondageError
+from sondage.gp import own
+from sondage.gp.frame import Columns
+from sondage.gp.priors import Prior
+from sondage.inference.mixture import Mixture
+from sondage.parts import Own, named
 
 Score = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class EGU:
+class Situation:
+    mixture: Mixture
+    decisions: np.ndarray  # the settings that might be recommended, the present best first
+    reference: Callable[[], np.ndarray]  # points that stand for the whole space
+    rng: np.random.Generator
+
+    @property
+    def unit(self) -> float:
+        """What one scaled unit is worth at the present best."""
+        frame = self.mixture.frame
+        if frame.link.is_straight:
+            return frame.spread
+        return float(frame.slope(self.mixture.mean(self.decisions[:1]))[0])
+
+
+class Acquisition(ABC):
+    title: ClassVar[str]
+    decisions = "space"  # where `best` may lie
+    sign: ClassVar[int] = 0  # 1 if it makes no sense when minimising, and −1 when maximising
+    is_repeatable: ClassVar[bool] = True  # does a point score the same in every call?
+
+    @abstractmethod
+    def score(self, now: Situation) -> Score: ...
+
+
+@named("acquisition", "egu")
+@dataclass(frozen=True)
+class EGU(Acquisition):
     """Expected Gain in Utility: how much better the final choice should be after one more run.
 
     That choice is made among the "tried" settings or anywhere in the "space".
     """
 
     decisions: str = "space"
+    title = "expected gain"
 
     def __post_init__(self) -> None:
         checks.among(self.decisions, ("space", "tried"), "The decision set")
 
-    def score(self, mixture: Mixture, decisions: np.ndarray) -> Score:
-        """`decisions` starts with the present best. Each candidate joins it for its own score."""
-        members = mixture.members
-        options = members.at(decisions)
+    def score(self, now: Situation) -> Score:
+        """Each candidate joins the decisions for its own score."""
+        mixture, members, unit = now.mixture, now.mixture.members, now.unit
+        options = members.at(now.decisions)
 
         def gain(x: np.ndarray) -> np.ndarray:
             at = members.at(x)
-            means = np.empty((len(x), len(mixture.weights), len(decisions) + 1))
+            means = np.empty((len(x), len(mixture.weights), len(now.decisions) + 1))
             covariances = np.empty_like(means)
             means[..., :-1], means[..., -1] = options.mean, at.mean.T
             covariances[..., :-1] = members.covariance(at, options).transpose(1, 0, 2)
             covariances[..., -1] = at.variance.T
-            sd = np.sqrt(at.variance + members.jitter(x) + mixture.noise[:, None])
-            return gain_in_utility(mixture.weights, at.mean.T, sd.T, means, covariances)
+            sd = np.sqrt(at.variance + members.jitter(x) + mixture.noise(x))
+            return unit * gain_in_utility(mixture.weights, at.mean.T, sd.T, means, covariances)
 
         return gain
 
 
+@named("acquisition", "expected-improvement")
 @dataclass(frozen=True)
-class ExpectedImprovement:
-    """How far the true response at a candidate should exceed the best tried setting's mean."""
+class ExpectedImprovement(Acquisition):
+    """How far the true response at a candidate should beat the best tried setting's mean."""
 
-    decisions = "tried"
+    title, decisions = "expected improvement", "tried"
 
-    def score(self, mixture: Mixture, decisions: np.ndarray) -> Score:
-        incumbent = mixture.members.mean(decisions[:1])
+    def score(self, now: Situation) -> Score:
+        incumbent, unit = now.mixture.members.mean(now.decisions[:1]), now.unit
 
         def gain(x: np.ndarray) -> np.ndarray:
-            means, sds = mixture.moments(x)
-            return np.asarray(mixture.weights @ improvement(means - incumbent, sds))
+            means, sds = now.mixture.moments(x)
+            return unit * now.mixture.weights @ improvement(means - incumbent, sds)
 
         return gain
 
 
-Acquisition = EGU | ExpectedImprovement
-ACQUISITIONS: dict[str, Any] = {"egu": EGU(), "expected-improvement": ExpectedImprovement()}
+@named("acquisition", "probability-of-improvement")
+@dataclass(frozen=True)
+class ProbabilityOfImprovement(Acquisition):
+    """The chance that it beats that mean by `margin`: by default, 5 % of the readings' spread."""
+
+    margin: float | None = None
+    title, decisions = "probability of improvement", "tried"
+
+    def __post_init__(self) -> None:
+        checks.finite(self.margin or 0, "margin")
+
+    def score(self, now: Situation) -> Score:
+        margin = 0.05 if self.margin is None else self.margin / now.unit
+        hurdle = now.mixture.members.mean(now.decisions[:1]) + margin
+
+        def chance(x: np.ndarray) -> np.ndarray:
+            means, sds = now.mixture.moments(x)
+            return now.mixture.weights @ ndtr((means - hurdle) / sds)
+
+        return chance
+
+
+@named("acquisition", "probability")
+@dataclass(frozen=True, kw_only=True)
+class Probability(Acquisition):
+    """Noack and Reyes' equation 11: the chance of a true response below, above, or between."""
+
+    below: float = math.inf
+    above: float = -math.inf
+    title = "probability"
+
+    def __post_init__(self) -> None:
+        checks.band(self.above, self.below)
+
+    def score(self, now: Situation) -> Score:
+        return lambda x: now.mixture.chance_between(x, self.above, self.below)
+
+
+@named("acquisition", "variance")
+@dataclass(frozen=True)
+class Variance(Acquisition):
+    """The true response's variance."""
+
+    title = "variance"
+
+    def score(self, now: Situation) -> Score:
+        return lambda x: now.mixture.in_units(x)[1] ** 2
+
+
+@named("acquisition", "gradient-variance")
+@dataclass(frozen=True)
+class GradientVariance(Acquisition):
+    """The variance times the mean's steepness, with each variable measured in its range."""
+
+    title = "gradient-weighted variance"
+
+    def score(self, now: Situation) -> Score:
+        now.mixture.frame.numbers((), "A gradient")
+
+        def weighted(x: np.ndarray) -> np.ndarray:
+            steepness = np.sqrt(np.nansum(now.mixture.gradient(x) ** 2, axis=1))
+            return steepness * now.mixture.in_units(x)[1] ** 2
+
+        return weighted
+
+
+@named("acquisition", "integrated-variance")
+@dataclass(frozen=True)
+class IntegratedVariance(Acquisition):
+    """How far a reading would lower the variance, on average over the whole space."""
+
+    title = "fall in the mean variance"
+
+    def score(self, now: Situation) -> Score:
+        mixture, members = now.mixture, now.mixture.members
+        everywhere = members.at(now.reference())
+        worth = mixture.frame.slope(everywhere.mean) ** 2 / len(everywhere.x)
+
+        def fall(x: np.ndarray) -> np.ndarray:
+            at = members.at(x)
+            explained = (worth[:, None] @ members.covariance(everywhere, at) ** 2)[:, 0]
+            total = at.variance + members.jitter(x) + mixture.noise(x)
+            return mixture.weights @ (explained / total)
+
+        return fall
+
+
+@named("acquisition", "information-gain")
+@dataclass(frozen=True)
+class InformationGain(Acquisition):
+    """What a reading would tell of the response, in nats: ½ log(1 + variance / noise)."""
+
+    title = "information gain"
+
+    def score(self, now: Situation) -> Score:
+        mixture = now.mixture
+
+        def gain(x: np.ndarray) -> np.ndarray:
+            ratio = mixture.moments(x)[1] ** 2 / (mixture.noise(x) + mixture.members.jitter(x))
+            return mixture.weights @ np.log1p(ratio) / 2
+
+        return gain
+
+
+@named("acquisition", "upper-confidence-bound")
+@dataclass(frozen=True)
+class UpperConfidenceBound(Acquisition):
+    """mean + `sds` standard deviations."""
+
+    sds: float = 2.0
+    title, sign = "upper confidence bound", 1
+
+    def __post_init__(self) -> None:
+        checks.finite(self.sds, "sds")
+
+    def score(self, now: Situation) -> Score:
+        def bound(x: np.ndarray) -> np.ndarray:
+            mean, sd = now.mixture.in_units(x)
+            return self.sign * mean + self.sds * sd
+
+        return bound
+
+
+@named("acquisition", "lower-confidence-bound")
+@dataclass(frozen=True)
+class LowerConfidenceBound(UpperConfidenceBound):
+    """−(mean − `sds` standard deviations)."""
+
+    title, sign = "negative of the lower confidence bound", -1
+
+
+@named("acquisition", "thompson")
+@dataclass(frozen=True)
+class Thompson(Acquisition):
+    """One whole function, drawn from the belief; its negative when minimising."""
+
+    title, is_repeatable = "value of a function drawn from the belief", False
+
+    def score(self, now: Situation) -> Score:
+        return lambda x: now.mixture.frame.link.sign * now.mixture.draws(x, 1, now.rng)[0]
+
+
+class OwnAcquisition(Own, Acquisition, role="acquisition"):
+    """`function(x, predicted, *, options)`, of a mapping of the variables and their `Prediction`.
+
+    An option that has a prior is drawn afresh for each run.
+    """
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return self.label
+
+    def score(self, now: Situation) -> Score:
+        values = {
+            name: float(given.value(now.rng.normal(size=()))) if isinstance(given, Prior) else given
+            for name, given in self.options.items()
+        }
+        frame, predict = now.mixture.frame, now.mixture.predict
+        return lambda x: own.call(self, (len(x),), Columns(frame, x), predict(x), **values)
+
+
+def require_direction(acquisition: Acquisition, sign: int) -> None:
+    if acquisition.sign * sign < 0:
+        wanted, goal = ("upper", "maximise") if sign > 0 else ("lower", "minimise")
+        raise SondageError(f'To {goal}, the acquisition must be "{wanted}-confidence-bound".')

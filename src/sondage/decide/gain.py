@@ -9,13 +9,13 @@ EDGES = np.concatenate([-_UPPER[::-1], [0], _UPPER])
 
 
 def _density(z: np.ndarray) -> np.ndarray:
-    return np.asarray(np.exp(-0.5 * np.minimum(z * z, 400)) / np.sqrt(2 * np.pi))
+    return np.exp(-0.5 * np.minimum(z * z, 400)) / np.sqrt(2 * np.pi)
 
 
 def improvement(lead: np.ndarray, sd: np.ndarray) -> np.ndarray:
     """E max(0, N(lead, sd²))."""
     z = np.maximum(lead / sd, -20)
-    return np.asarray(sd * np.maximum(z * ndtr(z) + _density(z), 0))
+    return sd * np.maximum(z * ndtr(z) + _density(z), 0)
 
 
 def gain_in_utility(
@@ -65,4 +65,4 @@ def gain_in_utility(
     crossing = centroid[:, :-1] + np.diff(centroid) * (behind / (behind + ahead + 1e-300))
     edges[:, 1:-1] = np.where(lower == upper, edges[:, 1:-1], crossing)
     edges.sort(axis=1)
-    return np.asarray((np.concatenate(cells(edges), axis=2) @ lines).max(axis=2).sum(axis=1))
+    return (np.concatenate(cells(edges), axis=2) @ lines).max(axis=2).sum(axis=1)

@@ -1,11 +1,11 @@
 """Which run comes next, and why: the initial design, a repeat, the acquisition, or a gap."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from sondage.decide.acquisitions import Acquisition
+from sondage.decide.acquisitions import EGU, Acquisition, ExpectedImprovement
 from sondage.decide.search import Search
 from sondage.errors import Exhausted
 from sondage.inference.belief import Belief
@@ -23,9 +23,10 @@ MAX_REPEATS = 4
 @dataclass(frozen=True)
 class Proposal:
     point: np.ndarray
-    motive: str  # "design", "centre", "no signal", "check", "gain" or "gap"
+    motive: str  # "design", "centre", "no signal", "check", "gain", "score" or "gap"
     gain: float | None = None  # in the user's units
     checks: int | None = None  # the index of the reading that a "check" repeats
+    score: float | None = None  # of an acquisition that is not itself the gain
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Planner:
     def _failing(self) -> np.ndarray:
         """Failed runs with another failure nearby. A lone one is put down to the instrument."""
         nearby = distances(self.domain.space, self.failed, self.failed) <= FAILING
-        return np.asarray(self.failed[nearby.sum(axis=1) > 1])
+        return self.failed[nearby.sum(axis=1) > 1]
 
     def _usable(self, points: np.ndarray, apart: float = 0.0) -> np.ndarray:
         """The points that are not open already, nor known exactly, nor known to fail."""
@@ -119,7 +120,7 @@ class Planner:
             pool = pool[distances(space, pool, taken).min(axis=1) > 0]
         if not len(pool):
             return None
-        return np.asarray(pool[design.max_projection(space, pool, taken, count)[0]])
+        return pool[design.max_projection(space, pool, taken, count)[0]]
 
     def _check(self) -> Proposal | None:
         """Repeat a suspicious reading that would be the best if true: it may be a narrow peak."""
@@ -146,12 +147,17 @@ class Planner:
         if self.belief is None:
             return None
         search = self._search(self.belief, purpose=3)
-        found = search.next_run(
-            self.pending, self._where, lambda points: self._usable(points, APART)
-        )
-        if found is None or found[1] < NEGLIGIBLE:
+        within = self.pending, self._where, partial(self._usable, apart=APART)
+        steers = isinstance(self.acquisition, EGU | ExpectedImprovement)
+        # Whatever steers, it is the gain in the best result that says when to stop.
+        gain = self.acquisition if steers else EGU(self.acquisition.decisions)
+        if (found := search.most_gainful(gain, *within)) is None:
             return None
-        return Proposal(found[0], "gain", found[1] * self.belief.likelihood.scaling.spread)
+        if not steers:
+            chosen = search.highest(*within)
+            return chosen and Proposal(chosen[0], "score", found[1], score=chosen[1])
+        negligible = found[1] < NEGLIGIBLE * self.belief.likelihood.scaling.spread
+        return None if negligible else Proposal(found[0], "gain", found[1])
 
     def _gap(self) -> Proposal | None:
         point = self._spread_out(1, self.tried[:0])

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sondage.decide.acquisitions import Acquisition, ExpectedImprovement, Score
-from sondage.inference.belief import Mixture
+from sondage.decide.acquisitions import Acquisition, ExpectedImprovement, Score, Situation
+from sondage.inference.mixture import Mixture
 from sondage.space.domains import Domain
 
 Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
@@ -21,6 +21,7 @@ RUN_RADII = (0.07,)
 NEARBY_RADIUS, DECISION_RADIUS = 0.15, 0.05
 FINE_RADII = (0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.01, 0.005, 0.002, 0.001)
 BREADTH = 16
+POOL, REFERENCE = 1024, 512
 UNKNOWN = 0.3  # a posterior standard deviation, in spreads of the readings
 
 
@@ -78,6 +79,15 @@ class Search:
             return self.domain.sample(SCREENED, self.rng)[:TRIED_DECISIONS]
         return top(self.tried, self._on_points(self._many.mean)(self.tried), TRIED_DECISIONS)
 
+    def _score(self, acquisition: Acquisition, mixture: Mixture, decisions: np.ndarray) -> Score:
+        encode = self.domain.space.encode
+
+        def reference() -> np.ndarray:
+            return encode(self.rng.permutation(self.domain.sample(REFERENCE, self.rng))[:REFERENCE])
+
+        now = Situation(mixture, encode(decisions), reference, self.rng)
+        return self._on_points(acquisition.score(now))
+
     def decision(self) -> np.ndarray:
         """The Bayes decision: the point of the decision set with the highest posterior mean.
 
@@ -88,7 +98,7 @@ class Search:
         points = self.tried if len(self.tried) else self.domain.sample(SCREENED, self.rng)
         means, sds = summary(self.domain.space.encode(points))
         if self.acquisition.decisions == "tried":
-            return np.asarray(points[means.argmax()])
+            return points[means.argmax()]
         limit = max(UNKNOWN, 1.5 * sds[means.argmax()])
 
         def mean_if_known(x: np.ndarray) -> np.ndarray:
@@ -99,11 +109,23 @@ class Search:
         score = self._on_points(mean_if_known)
         return self._climb(score, points, FINE_RADII, 4 * BREADTH, self.domain)[0]
 
-    def next_run(
+    def highest(
         self, pending: np.ndarray, where: Domain, usable: Filter
     ) -> tuple[np.ndarray, float] | None:
-        """The usable point of `where` that is worth most, and its worth on the scaled problem."""
-        encode, anywhere = self.domain.space.encode, self.acquisition.decisions == "space"
+        """The usable point of `where` that the acquisition scores highest, and its score."""
+        mixture = self._many.awaiting(self.domain.space.encode(pending))
+        nearby = self._near(self._best_tried[:4], SCREENED_NEARBY, NEARBY_RADIUS, where)
+        if not len(pool := usable(distinct(np.vstack([where.sample(POOL, self.rng), nearby])))):
+            return None
+        score = self._score(self.acquisition, mixture, self._best_tried)
+        radii = FINE_RADII[1::2] if self.acquisition.is_repeatable else ()
+        return self._climb(score, pool, radii, 2 * BREADTH, where, usable)
+
+    def most_gainful(
+        self, gain: Acquisition, pending: np.ndarray, where: Domain, usable: Filter
+    ) -> tuple[np.ndarray, float] | None:
+        """The same for a gain in the best result, whose decision set is searched for as well."""
+        encode, anywhere = self.domain.space.encode, gain.decisions == "space"
         many = self._many.awaiting(encode(pending))
         few = many.thinned(min(SCREENING_MEMBERS, len(self.mixture.weights) // 6))
         mean = self._on_points(many.mean)
@@ -115,7 +137,7 @@ class Search:
         pool = usable(np.vstack([where.sample(SCREENED, self.rng), nearby]))
         if not len(pool):
             return None
-        promise = self._on_points(ExpectedImprovement().score(few, encode(decisions)))(pool)
+        promise = self._score(ExpectedImprovement(), few, decisions)(pool)
         shortlist = distinct(top(pool, promise, SHORTLIST))
         if anywhere:
             starts = np.vstack([decisions, shortlist])
@@ -124,5 +146,5 @@ class Search:
             decisions = np.vstack([leader, decisions, shortlist, close])
             decisions = distinct(top(decisions, mean(decisions), len(decisions)))
         close = usable(self._near(decisions[:1], NEAR_LEADER, NEARBY_RADIUS, where))
-        worth = self._on_points(self.acquisition.score(many, encode(decisions)))
+        worth = self._score(gain, many, decisions)
         return self._climb(worth, np.vstack([shortlist, close]), RUN_RADII, BREADTH, where, usable)

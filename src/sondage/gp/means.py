@@ -1,4 +1,4 @@
-"""Trends: sums of simple shapes, whose coefficients have normal priors and are integrated out.
+"""Prior means. The built-in ones are trends: sums of simple shapes, with normal coefficients.
 
 A trend F(x)β with β ~ N(0, S) adds F(a) S F(b)ᵀ to the covariance, so no β is ever sampled. The
 size of each kind of coefficient is a hyperparameter.
@@ -8,21 +8,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sondage.gp.priors import LogNormal, Priors
+from sondage.gp import own
+from sondage.gp.frame import Frame
+from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta
+from sondage.gp.priors import LogNormal
+from sondage.parts import Own, named
 
-LEVEL_VARIANCE = 1.5
-BOWL = LogNormal(0.3, 1.0, amplitude=True)
-EFFECT = LogNormal(0.18, 1.0, amplitude=True)
+BOWL = Parameter(LogNormal(0.3, 1.0), amplitude=True)
+EFFECT = Parameter(LogNormal(0.18, 1.0), amplitude=True)
 HARMONICS = np.array([1, 1, 0.7, 0.5, 0.3])  # the sizes of cos(πx), cos(2πx), ... in an effect
-OFFSET = LogNormal(0.3, 1.0, amplitude=True)
-SLOPE = CURVATURE = LogNormal(0.5, 1.0, amplitude=True)
+OFFSET = Parameter(LogNormal(0.3, 1.0), amplitude=True)
+SLOPE = CURVATURE = Parameter(LogNormal(0.5, 1.0), amplitude=True)
 
 
-@dataclass(frozen=True)
-class Constant:
-    """An unknown level."""
+class Mean:
+    level_variance = 1.5
 
-    def priors(self, choices: np.ndarray) -> Priors:
+    def parameters(self, choices: np.ndarray) -> Parameters:
         return {}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
@@ -30,11 +32,38 @@ class Constant:
         return {}
 
 
+@named("mean", "constant")
 @dataclass(frozen=True)
-class _WithOffsets(Constant):
+class Constant(Mean):
+    """An unknown level."""
+
+
+class OwnMean(Own, Mean, role="mean"):
+    """`function(x, *, hyperparameters)`: what physics expects, in the result's unit."""
+
+    level_variance = 0.0
+
+    def parameters(self, choices: np.ndarray) -> Parameters:
+        return own.parameters(self, "mean.")
+
+    def at(self, x: np.ndarray, frame: Frame) -> Formula:
+        expected = own.formula(self, frame, [(x, np.arange(len(x)))], "mean.")
+
+        def scaled(theta: Theta) -> Evaluated:
+            found = expected(theta)
+            values = frame.scaled(found.values)
+            return Evaluated(
+                values, lambda by: found.pull(frame.link.sign * by / frame.slope(values[0]))
+            )
+
+        return scaled
+
+
+@dataclass(frozen=True)
+class _WithOffsets(Mean):
     """Each level of a choice raises or lowers the whole response."""
 
-    def priors(self, choices: np.ndarray) -> Priors:
+    def parameters(self, choices: np.ndarray) -> Parameters:
         return {"offset": OFFSET} if choices.any() else {}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
@@ -42,6 +71,7 @@ class _WithOffsets(Constant):
         return {"offset": np.hstack(levels).astype(float)} if levels else {}
 
 
+@named("mean", "main-effects")
 @dataclass(frozen=True)
 class MainEffects(_WithOffsets):
     """A smooth effect of each number alone, and one curvature about the centre.
@@ -49,8 +79,8 @@ class MainEffects(_WithOffsets):
     Every run informs each effect, and through the curvature a few poor corners speak for the rest.
     """
 
-    def priors(self, choices: np.ndarray) -> Priors:
-        return super().priors(choices) | {"effect": EFFECT, "bowl": BOWL}
+    def parameters(self, choices: np.ndarray) -> Parameters:
+        return super().parameters(choices) | {"effect": EFFECT, "bowl": BOWL}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
         numbers = x[:, choices == 0]
@@ -62,32 +92,34 @@ class MainEffects(_WithOffsets):
         return super().features(x, choices) | {"effect": effects, "bowl": bowl}
 
 
+@named("mean", "linear")
 @dataclass(frozen=True)
 class Linear(_WithOffsets):
     """A slope for each number."""
 
-    def priors(self, choices: np.ndarray) -> Priors:
-        return super().priors(choices) | {"slope": SLOPE}
+    def parameters(self, choices: np.ndarray) -> Parameters:
+        return super().parameters(choices) | {"slope": SLOPE}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
-        slopes = _centred(x, choices) / np.sqrt(len(choices))
+        slopes = centred(x[:, choices == 0]) / np.sqrt(len(choices))
         return super().features(x, choices) | {"slope": slopes}
 
 
+@named("mean", "quadratic")
 @dataclass(frozen=True)
 class Quadratic(Linear):
     """A linear trend, and every square and product of the numbers."""
 
-    def priors(self, choices: np.ndarray) -> Priors:
-        return super().priors(choices) | {"curvature": CURVATURE}
+    def parameters(self, choices: np.ndarray) -> Parameters:
+        return super().parameters(choices) | {"curvature": CURVATURE}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
-        centred = _centred(x, choices)
-        first, second = np.triu_indices(centred.shape[1])
-        products = centred[:, first] * centred[:, second] - (first == second)
+        numbers = centred(x[:, choices == 0])
+        first, second = np.triu_indices(numbers.shape[1])
+        products = numbers[:, first] * numbers[:, second] - (first == second)
         return super().features(x, choices) | {"curvature": products / np.sqrt(len(first) or 1)}
 
 
-def _centred(x: np.ndarray, choices: np.ndarray) -> np.ndarray:
-    """The numbers, with mean 0 and variance 1 across their ranges."""
-    return np.asarray(np.sqrt(12) * (x[:, choices == 0] - 0.5))
+def centred(numbers: np.ndarray) -> np.ndarray:
+    """With mean 0 and variance 1 across their ranges."""
+    return np.sqrt(12) * (numbers - 0.5)

@@ -1,5 +1,7 @@
 """Noise: its variance, and the chance that a reading is far worse than that.
 
+A noise model gives the variance of the runs that state none of their own.
+
 An outlier prior gives each run a grade, one of a fixed list. `variances` maps a run's ordinary
 noise variance to its variance at each grade, along a new last axis.
 """
@@ -12,7 +14,11 @@ from scipy.special import log_softmax
 
 from sondage import checks
 from sondage.errors import SondageError
-from sondage.gp.priors import LogNormal, Priors, Theta
+from sondage.gp import fields, own
+from sondage.gp.frame import Frame
+from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta, count
+from sondage.gp.priors import LogNormal
+from sondage.parts import Own, named
 
 SUSPICIOUS = 7.0  # a run is an outlier from this many times the ordinary variance
 
@@ -21,39 +27,126 @@ TAIL = np.array([0.3, 1.0, 3.0, 10.0, 100.0, 1000.0])
 TAIL_SHARES = np.array([0.03, 0.17, 0.6, 0.15, 0.03, 0.02])
 
 
-@dataclass(frozen=True)
-class Learnt:
-    """One learnt noise level, for the runs that state none of their own.
+class Noise:
+    def stated(self, y: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The variances that are known before any fitting, in the user's units; NaN elsewhere."""
+        return variance
 
-    `typical` is the prior median of its standard deviation, in spreads of the readings.
-    """
+    def parameters(self, frame: Frame) -> Parameters:
+        return {}
+
+    def at(self, x: np.ndarray, frame: Frame) -> Formula:
+        """The variance on the scaled problem."""
+        return lambda theta: Evaluated(np.zeros((count(theta), len(x))), lambda gradient: {})
+
+
+@named("noise", "learnt")
+@dataclass(frozen=True)
+class Learnt(Noise):
+    """One learnt level. `typical` is the prior median of its sd, in spreads of the readings."""
 
     typical: float = 0.2
 
     def __post_init__(self) -> None:
         checks.positive(self.typical, "typical")
 
-    def priors(self, stated: np.ndarray) -> Priors:
-        return {"noise": LogNormal(self.typical, 0.9, amplitude=True)}
+    def parameters(self, frame: Frame) -> Parameters:
+        return {"noise": Parameter(LogNormal(self.typical, 0.9), amplitude=True)}
 
-    def variance(self, theta: Theta, stated: np.ndarray) -> np.ndarray:
-        """(members, runs), from the stated variances: NaN where there is none."""
-        return np.where(np.isnan(stated), theta["noise"] ** 2, stated)
+    def at(self, x: np.ndarray, frame: Frame) -> Formula:
+        return lambda theta: Evaluated(
+            np.repeat(theta["noise"] ** 2, len(x), axis=1),
+            lambda gradient: {"noise": 2 * theta["noise"][0] * gradient.sum()},
+        )
 
 
+@named("noise", "field")
 @dataclass(frozen=True)
-class Measured:
+class Field(Learnt):
+    """A learnt level times exp(field), on `size` basis functions. `sd` is the field's spread."""
+
+    size: int = 24
+    sd: float = 0.8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "size", fields.checked_size(self.size))
+
+    def parameters(self, frame: Frame) -> Parameters:
+        field = fields.parameter(frame, self.size, self.sd)
+        return super().parameters(frame) | {"noise_field": field}
+
+    def at(self, x: np.ndarray, frame: Frame) -> Formula:
+        factor = fields.factor(x, frame, self.size, "noise_field")
+
+        def variance(theta: Theta) -> Evaluated:
+            level, local = theta["noise"], factor(theta)
+
+            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+                by_sd = 2 * level[0] * local.values[0] * gradient
+                return local.pull(by_sd * level[0]) | {"noise": by_sd @ local.values[0]}
+
+            return Evaluated((level * local.values) ** 2, pull)
+
+        return variance
+
+
+@named("noise", "fixed")
+@dataclass(frozen=True)
+class Fixed(Noise):
+    """A known standard deviation, in the result's unit."""
+
+    sd: float
+
+    def __post_init__(self) -> None:
+        if checks.finite(self.sd, "sd") < 0:
+            raise SondageError(f"sd cannot be negative, but is {self.sd:g}.")
+
+    def stated(self, y: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(variance), self.sd**2, variance)
+
+
+@named("noise", "measured")
+@dataclass(frozen=True)
+class Measured(Noise):
     """Every run must state its own noise."""
 
-    def priors(self, stated: np.ndarray) -> Priors:
-        if np.isnan(stated).any():
+    def stated(self, y: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        if np.isnan(variance).any():
             raise SondageError("With measured noise, every reading needs its own sd or variance.")
-        return {}
-
-    def variance(self, theta: Theta, stated: np.ndarray) -> np.ndarray:
-        return np.tile(stated, (len(theta["signal"]), 1))
+        return variance
 
 
+@named("noise", "counts")
+@dataclass(frozen=True)
+class Counts(Noise):
+    """Poisson counts. The true response is their rate, which is never negative."""
+
+    def stated(self, y: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        if (y < 0).any():
+            raise SondageError(f"Counts cannot be negative, but one reading is {y.min():g}.")
+        return np.where(np.isnan(variance), y, variance)
+
+
+class OwnNoise(Own, Noise, role="noise"):
+    """`function(x, *, hyperparameters)`: the variance, in the square of the result's unit."""
+
+    def parameters(self, frame: Frame) -> Parameters:
+        return own.parameters(self, "noise.")
+
+    def at(self, x: np.ndarray, frame: Frame) -> Formula:
+        variance = own.formula(self, frame, [(x, np.arange(len(x)))], "noise.")
+
+        def scaled(theta: Theta) -> Evaluated:
+            found, unit = variance(theta), frame.spread**2
+            if (least := found.values.min(initial=0)) < 0:
+                raise own.NotFinite(f"The noise {self.label} gave a negative variance: {least:g}.")
+            return Evaluated(found.values / unit, lambda gradient: found.pull(gradient / unit))
+
+        return scaled
+
+
+@named("outliers", "none")
 @dataclass(frozen=True)
 class NoOutliers:
     """Every reading is taken at its word."""
@@ -73,9 +166,10 @@ class NoOutliers:
         return np.zeros_like(self.inflation)
 
     def variances(self, ordinary: np.ndarray) -> np.ndarray:
-        return np.asarray(ordinary[..., None] * self.inflation + self.added)
+        return ordinary[..., None] * self.inflation + self.added
 
 
+@named("outliers", "spike-and-tail")
 @dataclass(frozen=True)
 class SpikeAndTail(NoOutliers):
     """Most readings are ordinary. A share, `rate`, are wrong by anything up to 1000 spreads."""
@@ -88,7 +182,7 @@ class SpikeAndTail(NoOutliers):
 
     @cached_property
     def log_prior(self) -> np.ndarray:
-        return np.asarray(np.log([1 - self.rate, *(self.rate * TAIL_SHARES)]))
+        return np.log([1 - self.rate, *(self.rate * TAIL_SHARES)])
 
     @cached_property
     def inflation(self) -> np.ndarray:
@@ -99,6 +193,7 @@ class SpikeAndTail(NoOutliers):
         return np.array([0.0, *TAIL**2])
 
 
+@named("outliers", "student-t")
 @dataclass(frozen=True)
 class StudentT(NoOutliers):
     """Each run's precision is Gamma(degrees / 2, degrees / 2), as in Woods and Waite.
@@ -115,10 +210,8 @@ class StudentT(NoOutliers):
 
     @cached_property
     def inflation(self) -> np.ndarray:
-        return np.asarray(np.exp(np.arange(-3.5, 24, min(0.7, 1.4 / np.sqrt(self.degrees)))))
+        return np.exp(np.arange(-3.5, 24, min(0.7, 1.4 / np.sqrt(self.degrees))))
 
     @cached_property
     def log_prior(self) -> np.ndarray:
-        return np.asarray(
-            log_softmax(-self.degrees / 2 * (np.log(self.inflation) + 1 / self.inflation))
-        )
+        return log_softmax(-self.degrees / 2 * (np.log(self.inflation) + 1 / self.inflation))

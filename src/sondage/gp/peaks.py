@@ -8,9 +8,9 @@ the neighbourhood becomes uncertain enough to be explored.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from sondage.gp.kernels import matern
+from sondage.gp.kernels.stationary import matern
+from sondage.gp.pairs import Pairs
 
 
 class Peak(NamedTuple):
@@ -20,8 +20,9 @@ class Peak(NamedTuple):
 
     def sd(self, x: np.ndarray) -> np.ndarray:
         squared = np.minimum(((x - self.centre) ** 2).sum(axis=1) / self.width**2, 200)
-        return np.asarray(self.height * np.exp(-0.5 * squared))
+        return self.height * np.exp(-0.5 * squared)
 
-    def covariance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        correlation = matern(cdist(a, b, "sqeuclidean"), 1.5, 1 / self.width)
-        return np.asarray(np.outer(self.sd(a), self.sd(b)) * correlation)
+    def covariance(self, pairs: Pairs) -> np.ndarray:
+        squared = (pairs.gaps(list(range(len(self.centre)))) ** 2).sum(axis=0)
+        window = pairs.left(self.sd(pairs.a)) * pairs.right(self.sd(pairs.b))
+        return window * matern(squared, 1.5, 1 / self.width)

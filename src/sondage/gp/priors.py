@@ -1,23 +1,23 @@
 """Priors on hyperparameters.
 
-Each turns standard normal numbers into values, so inference works on an unconstrained vector z
-whose prior is N(0, I). Values are on the scaled problem: inputs from 0 to 1, readings of spread 1.
+Each turns a standard normal number into a value, so inference works on an unconstrained vector z
+whose prior is N(0, I).
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
-Theta = Mapping[str, np.ndarray]  # each hyperparameter by name: (members, its size)
+from sondage import checks
+from sondage.errors import SondageError
+from sondage.parts import named
 
 
-BLOCK = 2**15  # matrix entries handled at once, so that they stay in the processor's cache
-
-
+@named("prior", "lognormal")
 @dataclass(frozen=True)
 class LogNormal:
-    """`size` positive values whose logarithms have spread `sd`.
+    """A positive value whose logarithm has spread `sd`.
 
     `upper_tail` adds to the spread of the highest third. That is how a length scale can become so
     long that its variable does nothing.
@@ -25,36 +25,82 @@ class LogNormal:
 
     median: float
     sd: float
-    size: int = 1
     upper_tail: float = 0.0
-    amplitude: bool = False  # is it measured in spreads of the readings?
+
+    def __post_init__(self) -> None:
+        checks.positive(self.median, "A log-normal's median")
+        checks.finite(self.upper_tail, "upper_tail")
+        if checks.positive(self.sd, "A log-normal's sd") > 10:
+            raise SondageError(
+                f"A log-normal's sd is that of the logarithm, so {self.sd:g} is far too wide. "
+                "0.1 is about 10 %, and 1 is a factor of 2.7."
+            )
 
     def value(self, z: np.ndarray) -> np.ndarray:
         tail = self.upper_tail * np.maximum(z - 0.5, 0) if self.upper_tail else 0
-        return np.asarray(self.median * np.exp(self.sd * z + tail))
+        return self.median * np.exp(self.sd * z + tail)
+
+    def standard(self, value: np.ndarray) -> np.ndarray:
+        """The inverse of `value`."""
+        with np.errstate(divide="ignore"):
+            log = np.log(np.maximum(value, 0) / self.median)
+        upper = (log + 0.5 * self.upper_tail) / (self.sd + self.upper_tail)
+        return np.where(log > 0.5 * self.sd, upper, log / self.sd)
 
 
-Priors = dict[str, LogNormal]
+@named("prior", "normal")
+@dataclass(frozen=True)
+class Normal:
+    """A value of either sign."""
+
+    mean: float
+    sd: float
+
+    def __post_init__(self) -> None:
+        checks.finite(self.mean, "A normal's mean")
+        checks.positive(self.sd, "A normal's sd")
+
+    def value(self, z: np.ndarray) -> np.ndarray:
+        return self.mean + self.sd * z
+
+    def standard(self, value: np.ndarray) -> np.ndarray:
+        return (value - self.mean) / self.sd
 
 
-def named(priors: Priors, z: np.ndarray) -> Theta:
-    theta, start = {}, 0
-    for name, prior in priors.items():
-        theta[name] = prior.value(z[:, start : start + prior.size])
-        start += prior.size
-    return theta
+@named("prior", "uniform")
+@dataclass(frozen=True)
+class Uniform:
+    """Any value from `low` to `high`."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        if checks.finite(self.low, "low") >= checks.finite(self.high, "high"):
+            raise SondageError(f"low ({self.low:g}) must be below high ({self.high:g}).")
+
+    def value(self, z: np.ndarray) -> np.ndarray:
+        return self.low + (self.high - self.low) * ndtr(z)
+
+    def standard(self, value: np.ndarray) -> np.ndarray:
+        return ndtri(np.clip((value - self.low) / (self.high - self.low), 0, 1))
 
 
-def shift_for(priors: Priors, factor: float) -> np.ndarray:
-    """The change in z that multiplies every amplitude by `factor`."""
-    shifts = [np.full(p.size, p.amplitude * np.log(factor) / p.sd) for p in priors.values()]
-    return np.concatenate(shifts)
+Prior = LogNormal | Normal | Uniform
 
 
-def select(theta: Theta, members: np.ndarray | slice) -> Theta:
-    return {name: values[members] for name, values in theta.items()}
+@dataclass(frozen=True)
+class Bounded:
+    """A prior cut to the values that it gives from z = `low` to z = `high`."""
 
+    prior: Prior
+    low: float
+    high: float
 
-def blocks(members: int, entries_each: int) -> list[slice]:
-    step = max(1, BLOCK // max(entries_each, 1))
-    return [slice(start, start + step) for start in range(0, members, step)]
+    def value(self, z: np.ndarray) -> np.ndarray:
+        # Mirrored into the lower tail and in logs, so that bounds far out keep their digits.
+        side = -1 if self.low > -self.high else 1
+        mixed = np.logaddexp(
+            log_ndtr(-z) + log_ndtr(side * self.low), log_ndtr(z) + log_ndtr(side * self.high)
+        )
+        return self.prior.value(side * ndtri_exp(np.minimum(mixed, -1e-300)))

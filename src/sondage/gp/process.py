@@ -8,84 +8,139 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from sondage.gp import means
-from sondage.gp.kernels import Covariance, Kernel, Pairs
+from sondage.errors import SondageError
+from sondage.gp.frame import Frame
+from sondage.gp.hyperparameters import Evaluated, Formula, Parameters, Theta, blocks, select
+from sondage.gp.kernels.algebra import Kernel, as_share
+from sondage.gp.means import Mean, OwnMean
+from sondage.gp.pairs import Grid, Pairs, Triangles
 from sondage.gp.peaks import Peak
-from sondage.gp.priors import Priors, Theta, blocks, select
 
 # Variance added to keep exact repeats factorisable. It is nearly all a constant, because a share
 # of the signal would make many exact repeats count as evidence for a small signal.
 JITTER, RELATIVE_JITTER = 1e-8, 1e-11
+BAND_ABOVE = 400  # runs
 
 
 @dataclass(frozen=True)
 class Process:
-    """The prior: a kernel, a trend and any peaks. For `choices`, see `kernels`."""
+    """The prior: a kernel, a mean and any peaks."""
 
     kernel: Kernel
-    mean: means.Constant
-    choices: np.ndarray
+    mean: Mean
+    frame: Frame
     peaks: tuple[Peak, ...] = ()
 
-    def priors(self) -> Priors:
-        return self.kernel.priors(self.choices) | self.mean.priors(self.choices)
+    def parameters(self) -> Parameters:
+        kernel = self.kernel.parameters(self.frame)
+        kernel = as_share(kernel) if isinstance(self.mean, OwnMean) else kernel
+        return kernel | self.mean.parameters(self.frame.choices)
+
+    def centre(self, x: np.ndarray) -> Formula:
+        """The prior mean. A trend's is 0, since its coefficients are in the covariance."""
+        if isinstance(self.mean, OwnMean):
+            return self.mean.at(x, self.frame)
+        return lambda theta: Evaluated(np.zeros((1, len(x))), lambda gradient: {})
 
     def matrix(self, theta: Theta, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The covariance: (members, a, b)."""
-        entries = self._between(a, b, slice(None))(theta)
+        entries = self.between(Grid(a, b))(theta).values
         return entries.reshape(len(entries), len(a), len(b))
 
-    def triangle(self, x: np.ndarray) -> Covariance:
-        """The lower triangle of the points' own covariance, row by row."""
-        return self._between(x, x, np.flatnonzero(np.tri(len(x), dtype=bool)))
+    def between(self, pairs: Pairs) -> Formula:
+        kernel, choices = self.kernel.between(pairs, self.frame), self.frame.choices
+        left = self.mean.features(pairs.a, choices)
+        right = left if pairs.b is pairs.a else self.mean.features(pairs.b, choices)
+        level = sum((peak.covariance(pairs) for peak in self.peaks), self.mean.level_variance)
+        trends = np.array([pairs.dot(left[name], right[name]) for name in left])
 
-    def _between(self, a: np.ndarray, b: np.ndarray, pairs: Pairs) -> Covariance:
-        kernel = self.kernel.between(a, b, self.choices, pairs)
-        left, right = self.mean.features(a, self.choices), self.mean.features(b, self.choices)
-        level = np.full((len(a), len(b)), means.LEVEL_VARIANCE)
-        trends = [sum((peak.covariance(a, b) for peak in self.peaks), level)]
-        trends += [np.dot(left[name], right[name].T) for name in left]
-        stacked = np.ascontiguousarray(np.reshape(trends, (len(trends), -1))[:, pairs])
+        def covariance(theta: Theta) -> Evaluated:
+            found = kernel(theta)
+            if not left:
+                return Evaluated(found.values + level, found.pull)
+            sizes = np.concatenate([theta[name] for name in left], axis=1)
+            entries = np.dot(sizes**2, trends)
+            entries += found.values
+            entries += level
 
-        def covariance(theta: Theta) -> np.ndarray:
-            entries = kernel(theta)
-            sizes = np.concatenate([np.ones((len(entries), 1)), *(theta[name] for name in left)], 1)
-            entries += np.dot(sizes**2, stacked)
-            return entries
+            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+                by_size = 2 * sizes[0] * (trends @ gradient)
+                return found.pull(gradient) | dict(zip(left, by_size, strict=True))
+
+            return Evaluated(entries, pull)
 
         return covariance
 
     def variance(self, theta: Theta, x: np.ndarray) -> np.ndarray:
-        level = np.full(len(x), means.LEVEL_VARIANCE)
-        total = self.kernel.variance(theta) + sum((p.sd(x) ** 2 for p in self.peaks), level)
-        for name, features in self.mean.features(x, self.choices).items():
+        level = np.full(len(x), self.mean.level_variance)
+        level = sum((peak.sd(x) ** 2 for peak in self.peaks), level)
+        total = self.kernel.variance(theta, x, self.frame) + level
+        for name, features in self.mean.features(x, self.frame.choices).items():
             total += theta[name] ** 2 * (features**2).sum(axis=1)
-        return np.asarray(total)
+        return total
 
 
-def _factors(covariance: Covariance, theta: Theta, noise: np.ndarray) -> Iterator[np.ndarray]:
-    """Each member's upper Cholesky factor of K + noise, in LAPACK's own memory order."""
-    members, n = noise.shape
-    diagonal = np.cumsum(np.arange(1, n + 1)) - 1
-    for block in blocks(members, n * n // 2):
-        triangles = covariance(select(theta, block))
-        triangles[:, diagonal] += JITTER + RELATIVE_JITTER * triangles[:, diagonal] + noise[block]
-        for triangle in triangles:
-            yield lapack.dpotrf(lapack.dtpttr(n, triangle)[0], 0, 0, 1)[0]  # upper, in place
+def cholesky(size: int, triangle: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The upper factor of K + noise, in LAPACK's memory order, from K's lower triangle by rows."""
+    for shortfall in (0.0, 1e-9, 1e-6):  # of the largest variance: what rounding may have cost
+        matrix = lapack.dtpttr(size, triangle)[0]
+        diagonal = matrix.T.reshape(-1)[:: size + 1]
+        diagonal += JITTER + RELATIVE_JITTER * diagonal + noise
+        if shortfall:
+            diagonal += shortfall * (diagonal - noise).max()
+        factor, failed = lapack.dpotrf(matrix, 0, 0, 1)  # upper, in place
+        if not failed:
+            return factor
+    raise SondageError(
+        "The kernel is not positive semi-definite: its matrix on these runs has a negative "
+        "eigenvalue."
+    )
 
 
-def log_likelihood(
-    covariance: Covariance, theta: Theta, y: np.ndarray, noise: np.ndarray
-) -> np.ndarray:
-    """log N(y; 0, K + noise) for each member, where `covariance` gives K's triangle."""
-    whitened, pivots = np.empty_like(noise), np.empty_like(noise)
-    for member, factor in enumerate(_factors(covariance, theta, noise) if len(y) else ()):
-        whitened[member], pivots[member] = lapack.dtrtrs(factor, y, 0, 1)[0], factor.diagonal()
-    return _log_density(whitened, pivots)
+class Conditioning:
+    """The prior at the runs' points, ready to be factorised under any hyperparameters."""
+
+    def __init__(self, process: Process, x: np.ndarray, y: np.ndarray) -> None:
+        self.process, self.x, self.y, self._centre = process, x, y, process.centre(x)
+        self._whole = process.between(Triangles(x)) if len(x) <= BAND_ABOVE else None
+
+    def _triangles(self, theta: Theta) -> np.ndarray:
+        if self._whole:
+            return self._whole(theta).values
+        # In bands of rows, so that the gaps of all the pairs are never held at once.
+        bands = []
+        for start in range(0, len(self.x), 128):
+            band = self.process.matrix(theta, self.x[start : start + 128], self.x[: start + 128])
+            bands.append(band[:, np.tri(band.shape[1], band.shape[2], start, dtype=bool)])
+        return np.concatenate(bands, axis=1)
+
+    def _factors(self, theta: Theta, noise: np.ndarray) -> Iterator[np.ndarray]:
+        members, n = noise.shape
+        for block in blocks(members, n * n // 2) if n else ():
+            triangles = self._triangles(select(theta, block))
+            for triangle, own in zip(triangles, noise[block], strict=True):
+                yield cholesky(n, triangle, own)
+
+    def log_likelihood(self, theta: Theta, noise: np.ndarray) -> np.ndarray:
+        """log N(y; mean, K + noise) for each member."""
+        whitened, pivots = np.empty_like(noise), np.empty_like(noise)
+        whitened[:] = self.y - self._centre(theta).values
+        for member, factor in enumerate(self._factors(theta, noise)):
+            whitened[member] = lapack.dtrtrs(factor, whitened[member], 0, 1)[0]
+            pivots[member] = factor.diagonal()
+        return log_density(whitened, pivots)
+
+    def posterior(self, theta: Theta, noise: np.ndarray) -> "Posterior":
+        whitener = np.empty((len(noise), len(self.y), len(self.y)))
+        for member, factor in enumerate(self._factors(theta, noise)):
+            whitener[member] = lapack.dtrtri(factor, overwrite_c=True)[0].T
+        residual = self.y - self._centre(theta).values
+        whitened = (whitener @ residual[..., None])[..., 0]
+        return Posterior(self.process, theta, self.x, whitener, whitened)
 
 
-def _log_density(whitened: np.ndarray, pivots: np.ndarray) -> np.ndarray:
-    return np.asarray(-0.5 * (whitened**2 + np.log(2 * np.pi * pivots**2)).sum(axis=1))
+def log_density(whitened: np.ndarray, pivots: np.ndarray) -> np.ndarray:
+    return -0.5 * (whitened**2 + np.log(2 * np.pi * pivots**2)).sum(axis=-1)
 
 
 class Outlook(NamedTuple):
@@ -105,20 +160,10 @@ class Posterior:
     theta: Theta
     x: np.ndarray
     whitener: np.ndarray  # L⁻¹: with it, all that follows is matrix products
-    whitened: np.ndarray  # L⁻¹ y
-
-    @classmethod
-    def given(
-        cls, process: Process, theta: Theta, x: np.ndarray, y: np.ndarray, noise: np.ndarray
-    ) -> "Posterior":
-        whitener = np.empty((len(noise), len(y), len(y)))
-        factors = _factors(process.triangle(x), theta, noise) if len(y) else ()
-        for member, factor in enumerate(factors):
-            whitener[member] = lapack.dtrtri(factor, overwrite_c=True)[0].T
-        return cls(process, theta, x, whitener, whitener @ y)
+    whitened: np.ndarray  # L⁻¹ (y − the prior mean)
 
     def log_likelihood(self) -> np.ndarray:
-        return _log_density(self.whitened, 1 / np.diagonal(self.whitener, axis1=1, axis2=2))
+        return log_density(self.whitened, 1 / np.diagonal(self.whitener, axis1=1, axis2=2))
 
     def select(self, members: np.ndarray) -> "Posterior":
         theta = select(self.theta, members)
@@ -129,11 +174,11 @@ class Posterior:
     @cached_property
     def coefficients(self) -> np.ndarray:
         """(K + noise)⁻¹ y."""
-        return np.asarray((self.whitened[:, None] @ self.whitener)[:, 0])
+        return (self.whitened[:, None] @ self.whitener)[:, 0]
 
     def precision(self) -> np.ndarray:
         """(K + noise)⁻¹."""
-        return np.asarray(self.whitener.transpose(0, 2, 1) @ self.whitener)
+        return self.whitener.transpose(0, 2, 1) @ self.whitener
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
         """The error and the variance, noise included, of each reading as the others predict it."""
@@ -142,20 +187,23 @@ class Posterior:
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         cross = self.process.matrix(self.theta, self.x, x)
-        return np.asarray((self.coefficients[:, None] @ cross)[:, 0])
+        return (self.coefficients[:, None] @ cross)[:, 0] + self._centre(x)
+
+    def _centre(self, x: np.ndarray) -> np.ndarray:
+        return self.process.centre(x)(self.theta).values
 
     def at(self, x: np.ndarray) -> Outlook:
         basis = self.whitener @ self.process.matrix(self.theta, self.x, x)
         prior = self.process.variance(self.theta, x)
         variance = np.maximum(prior - np.einsum("pnm,pnm->pm", basis, basis), 0)
-        return Outlook(x, (self.whitened[:, None] @ basis)[:, 0], variance, basis)
+        return Outlook(x, (self.whitened[:, None] @ basis)[:, 0] + self._centre(x), variance, basis)
 
     def covariance(self, a: Outlook, b: Outlook) -> np.ndarray:
         prior = self.process.matrix(self.theta, a.x, b.x)
-        return np.asarray(prior - a.basis.transpose(0, 2, 1) @ b.basis)
+        return prior - a.basis.transpose(0, 2, 1) @ b.basis
 
     def jitter(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(JITTER + RELATIVE_JITTER * self.process.variance(self.theta, x))
+        return JITTER + RELATIVE_JITTER * self.process.variance(self.theta, x)
 
     def extended(self, at: Outlook, y: np.ndarray | float, noise: np.ndarray) -> "Posterior":
         """With one more reading at the outlook's only point, by adding a row to each factor."""

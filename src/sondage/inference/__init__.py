@@ -1,3 +1,7 @@
 """Data and a model in, a belief out."""
 
-from sondage.inference.model import SMC as SMC
+from sondage.inference.methods import MCMC as MCMC
+from sondage.inference.methods import SMC as SMC
+from sondage.inference.methods import Auto as Auto
+from sondage.inference.methods import Laplace as Laplace
+from sondage.inference.methods import Optimize as Optimize

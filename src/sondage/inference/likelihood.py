@@ -4,28 +4,34 @@ A particle is a vector `z` of hyperparameters and a grade for each run absorbed 
 of grades says how many of the readings a density covers.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from sondage.gp import noise, priors
-from sondage.gp.kernels import Covariance, TwoScale
+from sondage.gp import noise
+from sondage.gp.frame import Frame
+from sondage.gp.hyperparameters import Formula, Hyperparameters, Theta, count
 from sondage.gp.peaks import Peak
-from sondage.gp.process import Outlook, Posterior, Process, log_likelihood
+from sondage.gp.process import Conditioning, Outlook, Posterior, Process
+from sondage.inference.constraints import Constraints
+from sondage.inference.methods import Auto, Method
 from sondage.inference.model import Model
 from sondage.inference.readings import MODESTY, Readings, Scaling
 
 PEAK_WIDTH, DIP_WIDTH = 0.07, 0.02  # of each range
 LIMIT = 3000.0  # spreads: an overflow code such as 9.9e37 need be no more absurd than this
+NEIGHBOURS = 6  # the runs whose stated noise tells of that at an untried point
 
 
 def log_normal(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    return np.asarray(-0.5 * (error**2 / variance + np.log(2 * np.pi * variance)))
+    return -0.5 * (error**2 / variance + np.log(2 * np.pi * variance))
 
 
 def log_sum(logs: np.ndarray) -> np.ndarray:
     """log Σ exp over the last axis. SciPy's takes ten times as long on arrays this small."""
-    return np.asarray(np.logaddexp.reduce(logs, axis=-1))
+    return np.logaddexp.reduce(logs, axis=-1)
 
 
 class Likelihood:
@@ -34,7 +40,7 @@ class Likelihood:
     def __init__(
         self,
         model: Model,
-        choices: np.ndarray,
+        frame: Frame,
         readings: Readings,
         scaling: Scaling,
         peaks: tuple[int, ...] = (),
@@ -45,12 +51,24 @@ class Likelihood:
         # A dip is given no room around it, or its neighbourhood would look worth exploring.
         widths = np.where(readings.sought & (heights < 0), DIP_WIDTH, PEAK_WIDTH)
         shapes = map(Peak, self.x[list(peaks)], np.maximum(np.abs(heights), 1), widths)
-        self.process = Process(model.kernel or TwoScale(), model.mean, choices, tuple(shapes))
+        frame = replace(frame, centre=scaling.centre, spread=scaling.spread)
+        self.process = Process(model.kernel, model.mean, frame, tuple(shapes))
         limit = LIMIT + 10 * np.abs(heights).max(initial=0)
         self.y = np.clip(y, -limit, limit)
         self.stated = readings.credible_variance / scaling.spread / scaling.spread
-        self.priors = self.process.priors() | model.noise.priors(self.stated)
-        self.size = sum(prior.size for prior in self.priors.values())
+        of_noise = model.noise.parameters(frame)
+        # Where every run states its noise, nothing can be learnt of any other.
+        idle = list(of_noise) * (not np.isnan(self.stated).any())
+        self.hyperparameters = Hyperparameters(
+            self.process.parameters() | of_noise, frame, model.priors, model.bounds, idle
+        )
+        self.constraints = Constraints(model.constraints, self.hyperparameters)
+
+    @cached_property
+    def method(self) -> Method:
+        known, given = self.hyperparameters, self.model.inference
+        rugged = len(known.rugged) > 0 or known.has_field
+        return given.choice(len(self.y), rugged) if isinstance(given, Auto) else given
 
     @cached_property
     def grade_prior(self) -> np.ndarray:
@@ -59,31 +77,79 @@ class Likelihood:
         doubting = outliers.inflation >= noise.SUSPICIOUS
         barred = np.outer(self.readings.trusted(self.peaks), doubting)
         logs = np.where(barred, -np.inf, outliers.log_prior)
-        return np.asarray(logs - log_sum(logs)[:, None])
+        return logs - log_sum(logs)[:, None]
 
-    def theta(self, z: np.ndarray) -> priors.Theta:
-        return priors.named(self.priors, z)
+    @property
+    def log_jacobian(self) -> float:
+        return self.process.frame.link.log_jacobian(self.readings.y)
 
-    def ordinary_noise(self, theta: priors.Theta, runs: slice) -> np.ndarray:
-        return self.model.noise.variance(theta, self.stated[runs])
+    @property
+    def first_grades(self) -> np.ndarray:
+        """Ordinary, but for readings that are absurd on their face."""
+        outliers = self.model.outliers
+        nearest = np.abs(np.log(outliers.variances(np.array(0.04)) / (1 + self.y[:, None] ** 2)))
+        return np.where(self.readings.believable, outliers.log_prior.argmax(), nearest.argmin(1))
 
-    def noise(self, theta: priors.Theta, grades: np.ndarray) -> np.ndarray:
+    def allowed(self, grades: np.ndarray) -> np.ndarray:
+        """A repeat can confirm an earlier run, and so bar the grades that doubted it."""
+        runs = grades.shape[1]
+        barred = np.isinf(self.grade_prior[range(runs), grades])
+        return np.where(barred, self.grade_prior[:runs].argmax(axis=1), grades)
+
+    def continues(self, old: "Likelihood", grades: np.ndarray) -> bool:
+        """Whether members with these grades are as good here as they were under the old one."""
+        return (
+            (self.scaling, self.peaks) == (old.scaling, old.peaks)
+            and np.array_equal(self.stated[: len(old.y)], old.stated, equal_nan=True)
+            and np.array_equal(self.allowed(grades), grades)
+        )
+
+    def theta(self, z: np.ndarray) -> Theta:
+        return self.hyperparameters.theta(z)
+
+    def unstated_noise(self, x: np.ndarray) -> Formula:
+        return self.model.noise.at(x, self.process.frame)
+
+    def ordinary_noise(self, theta: Theta, runs: slice) -> np.ndarray:
+        stated = self.stated[runs]
+        return np.where(np.isnan(stated), self.unstated_noise(self.x[runs])(theta).values, stated)
+
+    def noise(self, theta: Theta, grades: np.ndarray) -> np.ndarray:
         ordinary, outliers = self.ordinary_noise(theta, slice(grades.shape[1])), self.model.outliers
-        return np.asarray(ordinary * outliers.inflation[grades] + outliers.added[grades])
+        return ordinary * outliers.inflation[grades] + outliers.added[grades]
 
-    def covariance(self, runs: int) -> Covariance:
-        return self.process.triangle(self.x[:runs])
+    def expected_noise(self, theta: Theta, x: np.ndarray) -> np.ndarray:
+        """A new run is expected to be like most so far: with its noise stated, or not.
 
-    def log_density(self, covariance: Covariance, z: np.ndarray, grades: np.ndarray) -> np.ndarray:
+        Stated noise is carried over from the nearest runs, as a mean of their standard deviations
+        weighted by the inverse square of the distance.
+        """
+        known = self.stated[~np.isnan(self.stated)]
+        if 2 * len(known) <= len(self.stated):
+            return self.unstated_noise(x)(theta).values
+        if not np.ptp(known):
+            return np.full((count(theta), len(x)), known[0])
+        gaps, nearest = self._stating.query(x, range(1, min(NEIGHBOURS, len(known)) + 1))
+        weights = 1 / (gaps**2 + 0.01 * gaps[:, -1:] ** 2 + 1e-12)
+        sd = (weights * np.sqrt(known[nearest])).sum(axis=1) / weights.sum(axis=1)
+        return np.tile(sd**2, (count(theta), 1))
+
+    @cached_property
+    def _stating(self) -> KDTree:
+        return KDTree(self.x[~np.isnan(self.stated)])
+
+    def conditioning(self, runs: int) -> Conditioning:
+        return Conditioning(self.process, self.x[:runs], self.y[:runs])
+
+    def log_density(self, prior: Conditioning, z: np.ndarray, grades: np.ndarray) -> np.ndarray:
         """log p(readings | z, grades), in the user's units."""
-        theta, runs = self.theta(z), grades.shape[1]
-        scaled = log_likelihood(covariance, theta, self.y[:runs], self.noise(theta, grades))
-        return np.asarray(scaled - runs * np.log(self.scaling.spread))
+        theta = self.theta(z)
+        scaled = prior.log_likelihood(theta, self.noise(theta, grades))
+        return scaled - grades.shape[1] * np.log(self.scaling.spread)
 
     def posterior(self, z: np.ndarray, grades: np.ndarray) -> Posterior:
-        theta, runs = self.theta(z), grades.shape[1]
-        variances = self.noise(theta, grades)
-        return Posterior.given(self.process, theta, self.x[:runs], self.y[:runs], variances)
+        theta = self.theta(z)
+        return self.conditioning(grades.shape[1]).posterior(theta, self.noise(theta, grades))
 
     def next_reading(self, members: Posterior) -> tuple[Outlook, np.ndarray, np.ndarray]:
         """The outlook at the next run and, for each grade, its noise and log p(reading, grade)."""

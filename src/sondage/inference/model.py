@@ -1,65 +1,85 @@
 """A model: the parts that together say what is believed before any reading."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sondage import checks
+from sondage import checks, references
 from sondage.errors import SondageError
-from sondage.gp.kernels import Kernel, Matern, TwoScale
-from sondage.gp.means import Constant, Linear, MainEffects, Quadratic
-from sondage.gp.noise import Learnt, Measured, NoOutliers, SpikeAndTail, StudentT
-from sondage.parts import part
+from sondage.gp.kernels import TwoScale
+from sondage.gp.links import Link, RootOfCounts
+from sondage.gp.means import Constant, MainEffects
+from sondage.gp.noise import Counts, Learnt, SpikeAndTail
+from sondage.inference.methods import Auto
+from sondage.parts import number_or_prior, part
 
-
-@dataclass(frozen=True)
-class SMC:
-    """Sequential Monte Carlo. By default it carries fewer particles as the runs grow."""
-
-    particles: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.particles is None:
-            return
-        object.__setattr__(self, "particles", checks.whole(self.particles, "particles", 8))
-        if self.particles > 20_000:
-            raise SondageError(f"particles must be at most 20000, not {self.particles}.")
-
-    def count(self, runs: int) -> int:
-        return self.particles or (64 if runs <= 50 else 32 if runs <= 80 else 16)
-
-
-PARTS: dict[str, dict[str, Any]] = {
-    "kernel": {
-        "two-scale": TwoScale(),
-        "matern12": Matern(0.5),
-        "matern32": Matern(1.5),
-        "matern52": Matern(2.5),
-        "squared-exponential": Matern(math.inf),
-    },
-    "mean": {
-        "main-effects": MainEffects(),
-        "constant": Constant(),
-        "linear": Linear(),
-        "quadratic": Quadratic(),
-    },
-    "noise": {"learnt": Learnt(), "measured": Measured()},
-    "outliers": {"spike-and-tail": SpikeAndTail(), "student-t": StudentT(), "none": NoOutliers()},
-    "inference": {"smc": SMC()},
-}
+ROLES = ("kernel", "mean", "noise", "outliers", "inference")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """Each part is an object, or its name in `campaign.toml`."""
+    """Each part is an object, a function or a name. One that is left out suits the job.
 
-    kernel: Kernel | None = None  # a TwoScale that suits the campaign
-    mean: Constant = field(default_factory=MainEffects)
-    noise: Learnt | Measured = field(default_factory=Learnt)
-    outliers: NoOutliers = field(default_factory=SpikeAndTail)
-    inference: SMC = field(default_factory=SMC)
+    `priors` (or fixed numbers) and `bounds` go by hyperparameters' names, in the user's units. A
+    constraint is a function of a mapping of those names, and must not be negative.
+    """
+
+    kernel: Any = None
+    mean: Any = None
+    noise: Any = None
+    outliers: Any = None
+    inference: Any = None
+    priors: Mapping[str, Any] = field(default_factory=dict)
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    constraints: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
-        for role, known in PARTS.items():
-            if role != "kernel" or self.kernel is not None:
-                object.__setattr__(self, role, part(getattr(self, role), known, role))
+        parts = {role: given for role in ROLES if (given := getattr(self, role)) is not None}
+        settled = {role: part(given, role) for role, given in parts.items()} | {
+            "priors": {k: number_or_prior(v, k) for k, v in _table(self.priors, "priors").items()},
+            "bounds": {k: _ends(v, k) for k, v in _table(self.bounds, "bounds").items()},
+            "constraints": tuple(map(_function, checks.listed(self.constraints, "constraints"))),
+        }
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)
+
+    def with_usual(self, **parts: Any) -> "Model":
+        """With these parts wherever it has none of its own."""
+        return replace(self, **{k: v for k, v in parts.items() if getattr(self, k) is None})
+
+    def completed(self) -> "Model":
+        # Whoever names a kernel should get that kernel, and no effects on top of it.
+        return self.with_usual(
+            kernel=TwoScale(),
+            mean=Constant() if self.kernel else MainEffects(),
+            noise=Learnt(),
+            outliers=SpikeAndTail(),
+            inference=Auto(),
+        )
+
+    def link(self, sign: int) -> Link:
+        return RootOfCounts(sign) if isinstance(self.noise, Counts) else Link(sign)
+
+
+def _table(given: Any, what: str) -> Mapping[str, Any]:
+    if not isinstance(given, Mapping):
+        raise SondageError(f"{what} must be a table by hyperparameters' names, not {given!r}.")
+    return given
+
+
+def _ends(given: Any, name: str) -> tuple[float, float]:
+    what, ends = f"The bounds of {name}", checks.listed(given, f"The bounds of {name}")
+    if len(ends) == 2:
+        low = -math.inf if ends[0] is None else checks.parsed(ends[0], what)
+        high = math.inf if ends[1] is None else checks.parsed(ends[1], what)
+        if low < high:
+            return low, high
+    raise SondageError(f"{what} must be a low and a higher value, not {given!r}.")
+
+
+def _function(given: Any) -> Any:
+    function = references.load(given) if references.is_reference(given) else given
+    if not callable(function):
+        raise SondageError(f'A constraint must be a function or "module:name", not {given!r}.')
+    return function

@@ -5,6 +5,7 @@ Densities are functions of `z` and `grades`, and leave out the N(0, I) prior on 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sondage.inference.likelihood import log_sum
 
 Density = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Bridge = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+Allow = Callable[[np.ndarray], np.ndarray]  # which rows of z meet the constraints
 
 STEPS = 5
 MAX_TEMPERATURES = 40
@@ -27,10 +29,10 @@ class Cloud:
     moved_at: int = 0  # the number of runs at the last move
     stride: float = 0.7  # of a move: 1 proposes afresh, and 0 stays put
 
-    @classmethod
-    def from_prior(cls, count: int, size: int, rng: np.random.Generator) -> "Cloud":
-        log_weights = np.full(count, -np.log(count))
-        return cls(rng.normal(size=(count, size)), np.zeros((count, 0), int), log_weights)
+
+class Normal(NamedTuple):
+    centre: np.ndarray
+    root: np.ndarray  # a Cholesky factor of the covariance
 
 
 def effective_share(log_weights: np.ndarray) -> float:
@@ -49,42 +51,52 @@ def reweight(cloud: Cloud, log_ratio: np.ndarray) -> Cloud:
 def systematic(weights: np.ndarray, count: int, offset: float) -> np.ndarray:
     """`count` indices in proportion to the weights, as evenly as can be."""
     edges = np.cumsum(weights)
-    return np.asarray(
-        np.searchsorted(edges[:-1], (np.arange(count) + offset) / count * edges[-1], "right")
-    )
+    return np.searchsorted(edges[:-1], (np.arange(count) + offset) / count * edges[-1], "right")
 
 
 def resample_and_move(
-    cloud: Cloud, density: Density, count: int, rng: np.random.Generator
+    cloud: Cloud, density: Density, allow: Allow, count: int, rng: np.random.Generator
 ) -> Cloud:
-    """Resample, then take Metropolis steps on z that are reversible for a normal fit to the cloud.
+    weights = np.exp(cloud.log_weights)
+    chosen, even = systematic(weights, count, rng.random()), np.full(count, -np.log(count))
+    resampled = replace(cloud, z=cloud.z[chosen], grades=cloud.grades[chosen], log_weights=even)
+    return move(resampled, density, allow, _normal_fit(cloud, weights), rng)
+
+
+def move(
+    cloud: Cloud,
+    density: Density,
+    allow: Allow,
+    normal: Normal,
+    rng: np.random.Generator,
+    adapt: bool = True,
+) -> Cloud:
+    """Metropolis steps on z that are reversible for a normal guess at the target.
 
     These Crank-Nicolson steps lie between a random walk and Chopin's independent proposal. Unlike a
     random walk's, their length need not shrink as hyperparameters are added.
     """
-    weights = np.exp(cloud.log_weights)
-    centre, root = _normal_fit(cloud, weights)
-    chosen = systematic(weights, count, rng.random())
-    z, grades, stride = cloud.z[chosen], cloud.grades[chosen], cloud.stride
-    white = np.linalg.solve(root, (z - centre).T).T
+    z, stride = cloud.z.copy(), cloud.stride
+    white = np.linalg.solve(normal.root, (z - normal.centre).T).T
 
     def excess(z: np.ndarray, white: np.ndarray) -> np.ndarray:
-        return np.asarray(density(z, grades) + 0.5 * (white**2 - z**2).sum(axis=1))
+        return density(z, cloud.grades) + 0.5 * (white**2 - z**2).sum(axis=1)
 
     present = excess(z, white)
     for _ in range(STEPS):
         step = np.sqrt(1 - stride**2) * white + stride * rng.normal(size=z.shape)
-        proposal = centre + step @ root.T
-        proposed = excess(proposal, step)
-        taken = proposed - present > -rng.exponential(size=count)
+        proposal = normal.centre + step @ normal.root.T
+        allowed = allow(proposal)
+        proposed = excess(np.where(allowed[:, None], proposal, z), step)
+        taken = allowed & (proposed - present > -rng.exponential(size=len(z)))
         z[taken], white[taken], present[taken] = proposal[taken], step[taken], proposed[taken]
-        stride = min(max(stride * float(np.exp(taken.mean() - ACCEPTANCE)), 0.05), 1.0)
-    even = np.full(count, -np.log(count))
-    return replace(cloud, z=z, grades=grades, log_weights=even, stride=stride)
+        if adapt:
+            stride = min(max(stride * float(np.exp(taken.mean() - ACCEPTANCE)), 0.05), 1.0)
+    return replace(cloud, z=z, stride=stride)
 
 
-def _normal_fit(cloud: Cloud, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and a Cholesky factor. Few particles give weak correlations and a wider spread."""
+def _normal_fit(cloud: Cloud, weights: np.ndarray) -> Normal:
+    """Few particles give weak correlations and a wider spread."""
     centre = weights @ cloud.z
     covariance = (weights * (cloud.z - centre).T) @ (cloud.z - centre)
     effective, size = 1 / (weights @ weights), len(centre)
@@ -94,10 +106,10 @@ def _normal_fit(cloud: Cloud, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
     )
     covariance *= trust
     np.fill_diagonal(covariance, spread)
-    return centre, np.linalg.cholesky(covariance)
+    return Normal(centre, np.linalg.cholesky(covariance))
 
 
-def temper(cloud: Cloud, bridge: Bridge, rng: np.random.Generator) -> Cloud:
+def temper(cloud: Cloud, bridge: Bridge, allow: Allow, rng: np.random.Generator) -> Cloud:
     """Carry the cloud from one target to another, where `bridge` gives log old and log new/old."""
     heat = 0.0
     for remaining in reversed(range(MAX_TEMPERATURES)):
@@ -114,5 +126,5 @@ def temper(cloud: Cloud, bridge: Bridge, rng: np.random.Generator) -> Cloud:
             old, ratio = bridge(z, grades)
             return old + heat * ratio
 
-        cloud = resample_and_move(cloud, density, len(cloud.z), rng)
+        cloud = resample_and_move(cloud, density, allow, len(cloud.z), rng)
     return cloud

@@ -6,7 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial import KDTree
+
+from sondage.gp.links import Link
+from sondage.inference.model import Model
 
 SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never quite the same
 AGREEMENT = 0.25  # of a reading's distance from the median
@@ -30,6 +33,19 @@ class Readings:
     variance: np.ndarray  # as stated, or NaN
     sought: bool = False  # were the runs chosen in the hope of high readings?
 
+    @classmethod
+    def linked(
+        cls,
+        x: np.ndarray,
+        y: np.ndarray,
+        variance: np.ndarray,
+        model: Model,
+        link: Link,
+        sought: bool,
+    ) -> "Readings":
+        """From readings and stated variances in the user's units."""
+        return cls(x, *link.readings(y, model.noise.stated(y, variance)), sought)
+
     def __len__(self) -> int:
         return len(self.y)
 
@@ -42,13 +58,16 @@ class Readings:
         return len(self) > 1 and bool(np.ptp(self.y) > 0)
 
     @cached_property
-    def _distances(self) -> np.ndarray:
-        return np.asarray(cdist(self.x, self.x, "chebyshev"))
+    def _twins(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each run and each run at the same setting, itself included."""
+        first, second = KDTree(self.x).query_pairs(SAME_SETTING, np.inf, output_type="ndarray").T
+        runs = np.arange(len(self))
+        return np.hstack([runs, first, second]), np.hstack([runs, second, first])
 
     @cached_property
     def repeats(self) -> tuple[np.ndarray, np.ndarray]:
         """For each run, itself included: the runs at its setting, and how many agree with it."""
-        run, other = np.nonzero(self._distances <= SAME_SETTING)
+        run, other = self._twins
         tolerance = AGREEMENT * np.abs(self.y - np.median(self.y))
         return np.bincount(run), np.bincount(
             run, np.abs(self.y[run] - self.y[other]) <= tolerance[run]
@@ -58,30 +77,37 @@ class Readings:
     def confirmed(self) -> np.ndarray:
         """Runs that their repeats bear out. These are real, however little the model likes them."""
         made, agreeing = self.repeats
-        return np.asarray((agreeing >= 2) & (3 * agreeing > 2 * made))
+        return (agreeing >= 2) & (3 * agreeing > 2 * made)
 
     def same_setting(self, runs: Sequence[int]) -> np.ndarray:
         """Which runs repeat any of these."""
-        return np.asarray((self._distances[list(runs)] <= SAME_SETTING).any(axis=0))
+        gaps = np.abs(self.x[list(runs), None] - self.x).max(axis=2)
+        return (gaps <= SAME_SETTING).any(axis=0)
 
     def trusted(self, peaks: Sequence[int]) -> np.ndarray:
         """Runs that cannot be outliers: those that confirm a peak, and exact ones if not absurd."""
-        exact = (self.variance == 0) & self._believable
-        return np.asarray(exact | self.confirmed & self.same_setting(peaks))
+        exact = (self.variance == 0) & self.believable
+        return exact | self.confirmed & self.same_setting(peaks)
+
+    @cached_property
+    def replicates(self) -> list[np.ndarray]:
+        """The runs at each setting that has several, with no tolerance."""
+        order = np.lexsort(self.x.T)
+        same = np.pad((self.x[order[1:]] == self.x[order[:-1]]).all(axis=1), 1)
+        return [order[a : b + 1] for a, b in np.flatnonzero(np.diff(same)).reshape(-1, 2)]
 
     @cached_property
     def credible_variance(self) -> np.ndarray:
         """As stated, except that repeats which claim to be exact and differ get their scatter."""
         variance = self.variance.copy()
-        exact = np.flatnonzero(variance == 0)
-        same = self._distances[np.ix_(exact, exact)] == 0
-        for row in np.flatnonzero(same.sum(axis=1) > 1):
-            gaps = np.abs(self.y[exact[same[row]]] - self.y[exact[row]])
-            variance[exact[row]] = np.median(gaps) ** 2
+        for runs in self.replicates if (variance == 0).any() else ():
+            if len(exact := runs[self.variance[runs] == 0]) > 1:
+                gaps = np.abs(self.y[exact, None] - self.y[exact])
+                variance[exact] = np.median(gaps, axis=1) ** 2
         return variance
 
     def scaling(self, robust: bool) -> Scaling:
-        y = np.unique(self.y[self._believable] if robust else self.y)
+        y = np.unique(self.y[self.believable] if robust else self.y)
         # Identical readings hold no hint of a scale but their own size.
         spread = float(np.std(y - y[0])) or abs(float(y[0])) or 1.0
         return Scaling(
@@ -89,7 +115,7 @@ class Readings:
         )
 
     @cached_property
-    def _believable(self) -> np.ndarray:
+    def believable(self) -> np.ndarray:
         """Grows outward from the middle half of the distinct values, and halts at a far gap.
 
         A quantile or a MAD would shrink to the noise once a search crowds its optimum, or to 0 when
@@ -105,5 +131,5 @@ class Readings:
                 int(np.searchsorted(values, values[high] + reach, side="right")) - 1,
             )
             if wider == (low, high):
-                return np.asarray((self.y >= values[low]) & (self.y <= values[high]))
+                return (self.y >= values[low]) & (self.y <= values[high])
             low, high = wider

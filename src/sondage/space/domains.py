@@ -33,7 +33,7 @@ def _unsatisfiable(rules: Sequence[Rule], alone: Sequence[Rule], what: str) -> S
 
 def distances(space: Space, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The largest gap in any variable, as a share of its range; another choice counts 1 or more."""
-    return np.asarray(cdist(space.encode(a), space.encode(b), "chebyshev"))
+    return cdist(space.encode(a), space.encode(b), "chebyshev")
 
 
 class Listed:
@@ -67,7 +67,7 @@ class Listed:
         return self.nearest(_nudged(self.space, centres, radii, rng))
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
-        return np.asarray(self.points[self._tree.query(self.space.encode(points))[1]])
+        return self.points[self._tree.query(self.space.encode(points))[1]]
 
     @cached_property
     def _tree(self) -> KDTree:
@@ -89,7 +89,7 @@ class Region:
         if (stepped := np.isfinite(self.space.counts)).any():
             rounded = self.space.decode(self.space.encode(points))
             allowed &= (rounded == points)[:, stepped].all(axis=1)
-        return np.asarray(allowed)
+        return allowed
 
     def _place(self, uniform: np.ndarray) -> np.ndarray:
         return self.equations.solve(self.space.spread(uniform))
@@ -119,7 +119,7 @@ class Region:
         broken = ~obeys(self.rules, points)
         if broken.any():
             points[broken] = self._edge(centres[broken], points[broken])
-        return np.asarray(points[obeys(self.rules, points)])
+        return points[obeys(self.rules, points)]
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """The points as they could be set. They may still break a rule."""
@@ -192,4 +192,4 @@ def _nudged(
 
 def _nearest_to_mean(space: Space, points: np.ndarray) -> np.ndarray:
     codes = space.encode(points)[:, ~space.is_choice]
-    return np.asarray(points[np.argmin(((codes - codes.mean(axis=0)) ** 2).sum(axis=1))])
+    return points[np.argmin(((codes - codes.mean(axis=0)) ** 2).sum(axis=1))]

@@ -17,6 +17,7 @@ import numpy as np
 
 from sondage import checks
 from sondage.errors import SondageError
+from sondage.references import name_of
 from sondage.space.space import Settings, Space
 from sondage.space.variables import Choice
 
@@ -67,10 +68,6 @@ class Rule:
         with np.errstate(all="ignore"):
             amount = self.formula(points) + np.zeros(len(points))
         return np.where(np.isnan(amount), np.inf, amount)
-
-
-def name_of(function: Callable[[Settings], bool]) -> str:
-    return getattr(function, "__name__", type(function).__name__)
 
 
 def rule(given: str | Callable[[Settings], bool], space: Space) -> Rule:

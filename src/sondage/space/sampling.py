@@ -21,12 +21,12 @@ def feasible_draws(
     draws = rng.random((POPULATION, size))
     first = violations(draws)
     if (feasible := ~first.any(axis=1)).mean() >= KEPT_SHARE:
-        return np.asarray(draws[feasible])
+        return draws[feasible]
     typical = [np.median(v[seen]) if (seen := (v > 0) & (v < np.inf)).any() else 1 for v in first.T]
 
     def violation(rows: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            return np.asarray((violations(rows) / typical).sum(axis=1))
+            return (violations(rows) / typical).sum(axis=1)
 
     amounts, limit, blind = violation(draws), np.inf, 0
     for _ in range(MAX_CUTS):
@@ -58,4 +58,4 @@ def _proposals(draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     steps[blind] = rng.normal(size=(len(blind), size)) * 10 ** rng.uniform(-3, 0, (len(blind), 1))
     # Half of the steps change few variables, which is what succeeds near many bounds at once.
     share = np.where(rng.random((count, 1)) < 0.5, 1, 2 / size)
-    return np.asarray(draws + steps * (rng.random(draws.shape) < share))
+    return draws + steps * (rng.random(draws.shape) < share)

@@ -62,8 +62,8 @@ class Real:
         if self.low == self.high:
             return np.zeros_like(values)
         if self.log:
-            return np.asarray(np.log(values / self.low) / math.log(self.high / self.low))
-        return np.asarray((values - self.low) / (self.high - self.low))
+            return np.log(values / self.low) / math.log(self.high / self.low)
+        return (values - self.low) / (self.high - self.low)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """The nearest values that can be set."""
@@ -84,7 +84,7 @@ class Real:
             span = values * math.log(self.high / self.low) if self.log else self.high - self.low
             nearest = _to_decimals(values, DIGITS - np.floor(np.log10(span)))
             nearest = np.where((values == self.low) | (values == self.high), values, nearest)
-        return np.asarray(np.minimum(np.maximum(nearest, self.low), self.high))
+        return np.minimum(np.maximum(nearest, self.low), self.high)
 
     @cached_property
     def _decimals(self) -> int:
@@ -134,7 +134,7 @@ class Integer(Real):
         return checks.whole(value, what)
 
     def holds(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(super().holds(values) & (values == np.rint(values)))
+        return super().holds(values) & (values == np.rint(values))
 
     def setting(self, value: float) -> float | str:
         return int(value) if value.is_integer() else value
@@ -172,7 +172,7 @@ class Levels:
         return self.decode(self.encode(values))
 
     def spread(self, uniform: np.ndarray) -> np.ndarray:
-        return np.asarray(self.all_values()[(uniform * self.count).astype(int)])
+        return self.all_values()[(uniform * self.count).astype(int)]
 
     def all_values(self) -> np.ndarray:
         return np.array(self.levels)
@@ -215,7 +215,7 @@ class Choice:
     decode = encode
 
     def spread(self, uniform: np.ndarray) -> np.ndarray:
-        return np.asarray(np.floor(uniform * self.count))
+        return np.floor(uniform * self.count)
 
     def all_values(self) -> np.ndarray:
         return np.arange(self.count, dtype=float)
@@ -259,4 +259,4 @@ def _distinct(levels: list[Any]) -> tuple[Any, ...]:
 def _to_decimals(values: np.ndarray, decimals: np.ndarray | int) -> np.ndarray:
     # Dividing by an exact power of ten gives the float that prints as the short decimal.
     up, down = 10.0 ** np.maximum(decimals, 0), 10.0 ** np.maximum(-decimals, 0)
-    return np.asarray(np.rint(values * up / down) * down / up + 0.0)
+    return np.rint(values * up / down) * down / up + 0.0

@@ -1,0 +1,1 @@
+"""A belief in the user's terms: predictions, hyperparameters and checks."""

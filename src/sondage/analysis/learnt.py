@@ -1,0 +1,72 @@
+"""What was learnt of the hyperparameters, whichever method learnt it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sondage.inference.belief import Belief
+from sondage.inference.likelihood import log_sum
+from sondage.inference.mcmc import convergence
+from sondage.inference.mode import quick_groups
+from sondage.inference.objective import Objective
+from sondage.inference.optima import Optimum, summit
+from sondage.inference.outliers import log_share_of_grades
+from sondage.inference.particles import effective_share
+
+ENOUGH = 24  # effective members, for their own spread to make an interval
+
+
+@dataclass(frozen=True)
+class Hyperparameter:
+    """A median and a 95 % interval, in `unit`. Only MCMC gives R-hat and an effective size."""
+
+    value: float
+    low: float
+    high: float
+    unit: str
+    pinned: bool  # by the data, as opposed to its prior
+    r_hat: float | None = None
+    effective_size: float | None = None
+
+
+def nearest_optimum(belief: Belief) -> Optimum:
+    if belief.optima:
+        return belief.optima[0]
+    z, grades = belief.leader
+    return summit(Objective(belief.likelihood, grades, quick_groups(belief.likelihood)), z)
+
+
+def described(belief: Belief, nearest: Optimum) -> dict[str, Hyperparameter]:
+    known, cloud, weights = belief.likelihood.hyperparameters, belief.cloud, belief.mixture.weights
+    centre, variance = nearest.z, nearest.directions**2 @ nearest.spreads**2
+    if effective_share(cloud.log_weights) * len(weights) >= ENOUGH:
+        centre = weights @ cloud.z
+        variance = weights @ (cloud.z - centre) ** 2
+    marks = centre + np.outer([0, -1.96, 1.96], np.sqrt(variance))
+    trust = [(None, None)] * known.size
+    if belief.chains is not None:
+        marks = np.quantile(belief.chains, [0.5, 0.025, 0.975], axis=(0, 1))
+        trust = np.transpose(convergence(belief.chains)).tolist()
+    found = zip(known.free, known.in_units(marks)[:, known.free].T.tolist(), trust, strict=True)
+    return {
+        (name := known.names[i]): Hyperparameter(
+            median, low, high, known.units[i], name not in nearest.unpinned, r_hat, size
+        )
+        for i, (median, low, high), (r_hat, size) in found
+    }
+
+
+def log_evidence(belief: Belief, optima: Callable[[], list[Optimum]]) -> float:
+    """The sampler's own estimate where it has one, and Laplace's otherwise."""
+    likelihood, grades = belief.likelihood, belief.leader[1]
+    if not np.isnan(belief.cloud.log_evidence):
+        return belief.cloud.log_evidence + likelihood.log_jacobian
+    found = optima()
+    z = np.array([optimum.z for optimum in found])
+    heights = likelihood.log_density(
+        likelihood.conditioning(len(grades)), z, np.tile(grades, (len(z), 1))
+    )
+    widths = [np.log(optimum.spreads).sum() for optimum in found]
+    total = log_sum(heights - (z**2).sum(axis=1) / 2 + widths)
+    return float(total + log_share_of_grades(likelihood, z[0], grades) + likelihood.log_jacobian)

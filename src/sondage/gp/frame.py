@@ -1,0 +1,104 @@
+"""The frame: how the scaled problem relates to the user's names and units.
+
+Inputs are codes, from 0 to 1 or the index of a choice. The response has a spread of about 1.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sondage import checks
+from sondage.errors import SondageError
+from sondage.gp.links import Link
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A variable. With `log`, `low` and `width` are of its natural logarithm."""
+
+    name: str
+    low: float = 0.0
+    width: float = 1.0
+    log: bool = False
+    levels: tuple[str, ...] = ()
+    unit: str = ""
+
+    def values(self, codes: np.ndarray) -> np.ndarray:
+        if self.levels:
+            return np.array(self.levels)[codes.astype(int)]
+        linear = self.low + self.width * codes
+        return np.exp(linear) if self.log else linear
+
+    def stretch(self, codes: np.ndarray) -> np.ndarray:
+        """The derivative of `values`, or NaN where the variable cannot move."""
+        return (self.width or np.nan) * (self.values(codes) if self.log else np.ones_like(codes))
+
+
+@dataclass(frozen=True)
+class Frame:
+    axes: tuple[Axis, ...]
+    unit: str = ""  # of the result
+    link: Link = field(default_factory=Link)
+    centre: float = 0.0
+    spread: float = 1.0
+
+    @cached_property
+    def choices(self) -> np.ndarray:
+        """For each input, its number of levels, or 0 where it is a number."""
+        return np.array([len(axis.levels) for axis in self.axes])
+
+    def index(self, variable: str | int) -> int:
+        if isinstance(variable, int) and 0 <= variable < len(self.axes):
+            return variable
+        names = [axis.name for axis in self.axes]
+        return names.index(checks.among(variable, names, "The variable"))
+
+    def columns(self, on: Sequence[str | int]) -> tuple[list[int], list[int]]:
+        """The numbers and the choices among the named variables, or among all if none is named."""
+        chosen = sorted({self.index(variable) for variable in on}) or range(len(self.axes))
+        return [i for i in chosen if not self.choices[i]], [i for i in chosen if self.choices[i]]
+
+    def numbers(self, on: Sequence[str | int], part: str) -> list[int]:
+        """For a part that has no meaning for a choice."""
+        numbers, choices = self.columns(on)
+        if not numbers or (on and choices):
+            raise SondageError(
+                f"{part} needs numbers, but {self.axes[choices[0]].name} is a choice."
+            )
+        return numbers
+
+    def scaled(self, response: np.ndarray) -> np.ndarray:
+        return (self.link.forward(response) - self.centre) / self.spread
+
+    def unscaled(self, scaled: np.ndarray) -> np.ndarray:
+        return self.link.inverse(self.centre + self.spread * scaled)
+
+    def slope(self, scaled: np.ndarray) -> np.ndarray:
+        """How many of the result's units one scaled unit is worth here."""
+        return self.spread * self.link.slope(self.centre + self.spread * scaled)
+
+
+class Columns(Mapping[Any, np.ndarray]):
+    """What a user's function is given: each variable's values, by name or by position."""
+
+    def __init__(self, frame: Frame, x: np.ndarray, rows: np.ndarray | slice = slice(None)) -> None:
+        self._frame, self._x, self._rows = frame, x, rows
+        self._known: dict[int, np.ndarray] = {}
+
+    def __getitem__(self, variable: Any) -> np.ndarray:
+        if (i := self._frame.index(variable)) not in self._known:
+            self._known[i] = self._frame.axes[i].values(self._x[:, i])[self._rows]
+            self._known[i].flags.writeable = False  # it is handed out again
+        return self._known[i]
+
+    def __contains__(self, name: object) -> bool:
+        return any(axis.name == name for axis in self._frame.axes)
+
+    def __iter__(self) -> Iterator[str]:
+        return (axis.name for axis in self._frame.axes)
+
+    def __len__(self) -> int:
+        return len(self._frame.axes)

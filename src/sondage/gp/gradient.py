@@ -1,0 +1,73 @@
+"""The log likelihood's gradient by the covariance, the mean and the noise, for one member.
+
+With G = ½ (ααᵀ − K⁻¹) formed once, each part pulls it back to its own hyperparameters. So a
+gradient costs about one more likelihood, however many they are.
+
+The runs may be split into groups, each conditioned on a few runs of earlier groups in place of
+them all. That is Vecchia's approximation in blocks, and its cost is linear in the runs. One group
+is exact.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+from scipy.spatial.distance import cdist
+
+from sondage.gp.process import cholesky, log_density
+
+
+class Group(NamedTuple):
+    runs: np.ndarray
+    given: int  # the first so many are only conditioned on
+
+
+class Slopes(NamedTuple):
+    log_likelihood: float
+    by_covariance: np.ndarray
+    by_mean: np.ndarray
+    by_noise: np.ndarray
+
+
+def neighbourhoods(x: np.ndarray, size: int) -> list[Group]:
+    """A sample of all the runs, which sees the long lengths, then compact groups of the rest."""
+    order = np.random.default_rng(0).permutation(len(x))
+    groups, waiting, placed = [Group(order[: 2 * size], 0)], [order[2 * size :]], order[: 2 * size]
+    while waiting:
+        if len(runs := waiting.pop()) > size:
+            runs = runs[np.argsort(x[runs, np.ptp(x[runs], axis=0).argmax()], kind="stable")]
+            leaves = -(-len(runs) // size)
+            waiting += np.split(runs, [len(runs) * (leaves // 2) // leaves])
+        elif len(runs):
+            gaps = cdist(x[runs], x[placed], "sqeuclidean").min(axis=0)
+            groups.append(Group(np.append(placed[np.argpartition(gaps, size)[:size]], runs), size))
+            placed = np.append(placed, runs)
+    return groups
+
+
+def slopes(
+    groups: Sequence[Group], triangles: np.ndarray, residual: np.ndarray, noise: np.ndarray
+) -> Slopes:
+    """`triangles` holds each group's covariance in turn, and `by_covariance` matches it."""
+    by_covariance, by_mean, by_noise = map(np.zeros_like, (triangles, residual, noise))
+    total, start = 0.0, 0
+    for runs, given in groups:
+        size = len(runs)
+        entries = slice(start, start := start + size * (size + 1) // 2)
+        factor = cholesky(size, triangles[entries], noise[runs])
+        pivots = factor.diagonal()[given:].copy()
+        inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+        whitened = residual[runs] @ inverse
+        total += float(log_density(whitened[given:], pivots))
+        # The joint density's G, less that of the runs that are only conditioned on.
+        old, new = inverse[:, :given] @ whitened[:given], inverse[:, given:] @ whitened[given:]
+        inverse[:, :given] = 0
+        minus_2g = lapack.dlauum(inverse, overwrite_c=True)[0]
+        minus_2g = blas.dsyr2(-1.0, new, old + new / 2, a=minus_2g, overwrite_a=True)
+        diagonal = minus_2g.T.reshape(-1)[:: size + 1]
+        diagonal /= 2  # each other entry stands for two
+        np.negative(lapack.dtrttp(minus_2g)[0], out=by_covariance[entries])
+        by_mean[runs] += new
+        by_noise[runs] -= diagonal
+    return Slopes(total, by_covariance, by_mean, by_noise)

@@ -1,0 +1,201 @@
+"""Kernels that are functions of r² = Σ (gap / length)², with a length for each variable.
+
+The gap between two different levels of a choice is 1.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sondage import checks
+from sondage.errors import SondageError
+from sondage.gp.frame import Frame
+from sondage.gp.hyperparameters import (
+    Evaluated,
+    Formula,
+    Parameter,
+    Parameters,
+    Theta,
+    blocks,
+    select,
+)
+from sondage.gp.kernels.algebra import SIGNAL, Kernel, variables
+from sondage.gp.pairs import Pairs
+from sondage.gp.priors import LogNormal
+from sondage.parts import named
+
+LENGTH, LENGTH_SD, IDLE = 0.4, 1.1, 0.8
+CHOICE_LENGTH = 2.0
+
+Pulled = tuple[np.ndarray, dict[str, np.ndarray]]  # a gradient by r², and one by theta
+
+
+def matern(squared: np.ndarray, nu: float, fineness: float = 1.0) -> np.ndarray:
+    """The correlation at r = fineness · √squared, in place wherever that spares memory traffic.
+
+    With s = √(2ν) r it is e⁻ˢ, (1 + s) e⁻ˢ and (1 + s + s²/3) e⁻ˢ for ν = 1/2, 3/2 and 5/2, and
+    exp(−r²/2) in the limit.
+    """
+    if nu == math.inf:
+        return _decay(squared * (-0.5 * fineness**2))
+    minus_s = np.sqrt(squared)
+    minus_s *= -math.sqrt(2 * nu) * fineness
+    decay = _decay(minus_s.copy() if nu > 0.5 else minus_s)
+    if nu == 2.5:
+        minus_s -= squared * (5 / 3 * fineness**2)
+    if nu > 0.5:
+        decay *= np.subtract(1, minus_s, out=minus_s)
+    return decay
+
+
+def _decay(exponent: np.ndarray) -> np.ndarray:
+    # Held well above the subnormal numbers, on which arithmetic is many times slower.
+    return np.exp(np.maximum(exponent, -100, out=exponent), out=exponent)
+
+
+def matern_slope(squared: np.ndarray, nu: float, fineness: float = 1.0) -> np.ndarray:
+    """The derivative by `squared`: −ν / (2ν − 2) times the family's next rougher member."""
+    if nu == 0.5:
+        slope = matern(squared, nu, fineness) / np.sqrt(np.where(squared > 0, squared, np.inf))
+        slope *= -0.5 * fineness
+        return slope
+    ratio = 1.0 if nu == math.inf else nu / (nu - 1)
+    slope = matern(squared, nu - 1, fineness * math.sqrt(ratio))
+    slope *= -0.5 * ratio * fineness**2
+    return slope
+
+
+@dataclass(frozen=True)
+class Stationary(Kernel):
+    on: tuple[str | int, ...] = field(default=(), kw_only=True)  # the only variables that matter
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "on", variables(self.on))
+
+    @abstractmethod
+    def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
+        """The covariance at r² = `squared`: (members, pairs)."""
+
+    @abstractmethod
+    def pull_profile(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Pulled:
+        """For one member, and for the hyperparameters other than the lengths and the signal."""
+
+    def parameters(self, frame: Frame) -> Parameters:
+        numbers, choices = (tuple(frame.axes[i] for i in kind) for kind in frame.columns(self.on))
+        length = LogNormal(LENGTH * math.sqrt(len(numbers + choices) / 2), LENGTH_SD, IDLE)
+        return {
+            "signal": SIGNAL,
+            "length": Parameter(length, len(numbers), numbers),
+            "choice_length": Parameter(LogNormal(CHOICE_LENGTH, 0.8), len(choices), choices),
+        }
+
+    def variance(self, theta: Theta, x: np.ndarray, frame: Frame) -> np.ndarray:
+        return theta["signal"] ** 2
+
+    def squared_gaps(self, pairs: Pairs, frame: Frame) -> np.ndarray:
+        """(variables, pairs), with the numbers first."""
+        numbers, choices = frame.columns(self.on)
+        gaps = pairs.gaps(numbers + choices)
+        gaps *= gaps
+        np.minimum(gaps[len(numbers) :], 1, out=gaps[len(numbers) :])
+        return gaps
+
+    def between(self, pairs: Pairs, frame: Frame) -> Formula:
+        gaps = self.squared_gaps(pairs, frame)
+
+        def covariance(theta: Theta) -> Evaluated:
+            weights = inverse_squared_lengths(theta)
+            parts = [
+                self.profile(weights[block] @ gaps, select(theta, block))
+                for block in blocks(len(weights), gaps.shape[1])
+            ]
+
+            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+                by_squared, pulled = self.pull_profile(weights[0] @ gaps, theta, gradient)
+                by_signal = 2 * (parts[0][0] @ gradient) / theta["signal"][0]
+                return pulled | pull_lengths(theta, gaps @ by_squared) | {"signal": by_signal}
+
+            return Evaluated(parts[0] if len(parts) == 1 else np.concatenate(parts), pull)
+
+        return covariance
+
+
+def inverse_squared_lengths(theta: Theta) -> np.ndarray:
+    return np.concatenate([theta["length"], theta["choice_length"]], axis=1) ** -2
+
+
+def pull_lengths(theta: Theta, by_weight: np.ndarray) -> dict[str, np.ndarray]:
+    by_length = -2 * inverse_squared_lengths(theta)[0] ** 1.5 * by_weight
+    numbers = theta["length"].shape[1]
+    return {"length": by_length[:numbers], "choice_length": by_length[numbers:]}
+
+
+@named("kernel", "squared-exponential", nu=math.inf)
+@named("kernel", "matern52", nu=2.5)
+@named("kernel", "matern32", nu=1.5)
+@named("kernel", "matern12", nu=0.5)
+@dataclass(frozen=True)
+class Matern(Stationary):
+    """`nu` is 0.5 (rough), 1.5, 2.5 or inf (smooth)."""
+
+    nu: float = 2.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.nu not in (0.5, 1.5, 2.5, math.inf):
+            raise SondageError(f"nu must be 0.5, 1.5, 2.5 or inf, not {self.nu!r}.")
+
+    def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
+        correlation = matern(squared, self.nu)
+        correlation *= theta["signal"] ** 2
+        return correlation
+
+    def pull_profile(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Pulled:
+        slope = matern_slope(squared, self.nu)
+        slope *= gradient
+        slope *= theta["signal"][0] ** 2
+        return slope, {}
+
+
+def SquaredExponential(*, on: tuple[str | int, ...] = ()) -> Matern:  # noqa: N802
+    """The infinitely smooth limit of the Matérn family."""
+    return Matern(math.inf, on=on)
+
+
+@named("kernel", "two-scale")
+@dataclass(frozen=True)
+class TwoScale(Stationary):
+    """A smooth response, plus as much fine and rough detail as the data call for.
+
+    `detail` is the prior median of the rough part's size, relative to the smooth part's. Its
+    length scales are `fineness` times shorter.
+    """
+
+    detail: float = 0.02
+    fineness: float = 3.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.positive(self.detail, "detail")
+        checks.positive(self.fineness, "fineness")
+
+    def parameters(self, frame: Frame) -> Parameters:
+        return super().parameters(frame) | {"detail": Parameter(LogNormal(self.detail, 1.5))}
+
+    def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
+        smooth, rough = matern(squared, math.inf), matern(squared, 1.5, self.fineness)
+        smooth_variance = theta["signal"] ** 2 / (1 + theta["detail"] ** 2)
+        smooth *= smooth_variance
+        rough *= smooth_variance * theta["detail"] ** 2
+        smooth += rough
+        return smooth
+
+    def pull_profile(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Pulled:
+        detail, smooth = theta["detail"][0], matern(squared, math.inf)
+        smooth_variance = theta["signal"][0] ** 2 / (1 + detail**2)
+        lead = matern(squared, 1.5, self.fineness) @ gradient - smooth @ gradient
+        slope = detail**2 * matern_slope(squared, 1.5, self.fineness) - 0.5 * smooth
+        by_detail = 2 * detail * smooth_variance / (1 + detail**2) * lead
+        return smooth_variance * slope * gradient, {"detail": by_detail}

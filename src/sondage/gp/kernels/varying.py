@@ -1,0 +1,196 @@
+"""Non-stationary kernels: the size or the length scale of the response varies over the space."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sondage.errors import SondageError
+from sondage.gp import fields
+from sondage.gp.frame import Frame
+from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta
+from sondage.gp.kernels.algebra import Kernel
+from sondage.gp.kernels.stationary import Matern, Stationary, inverse_squared_lengths, pull_lengths
+from sondage.gp.pairs import Pairs
+from sondage.gp.priors import LogNormal, Normal
+from sondage.parts import named, part
+
+
+@dataclass(frozen=True)
+class _Varying(Kernel):
+    of: Kernel = field(default_factory=lambda: Matern(1.5))
+    size: int = 48  # the number of basis functions
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "of", part(self.of, "kernel"))
+        object.__setattr__(self, "size", fields.checked_size(self.size))
+
+    @property
+    def label(self) -> str:
+        return self.of.label
+
+    @abstractmethod
+    def _added(self, frame: Frame) -> Parameters: ...
+
+    def parameters(self, frame: Frame) -> Parameters:
+        inner, added = self.of.parameters(frame), self._added(frame)
+        if twice := inner.keys() & added:
+            raise SondageError(f'The kernel has two hyperparameters called "{min(twice)}".')
+        return inner | added
+
+
+def _at_both_ends(of: Callable[[np.ndarray], Formula], pairs: Pairs) -> "Callable[[Theta], _Ends]":
+    first, second = of(pairs.a), None if pairs.b is pairs.a else of(pairs.b)
+    return lambda theta: _Ends(pairs, first(theta), second and second(theta))
+
+
+class _Ends:
+    """A function of the points, at the two ends of each pair."""
+
+    def __init__(self, pairs: Pairs, at_a: Evaluated, at_b: Evaluated | None) -> None:
+        self.pairs, self.at_a, self.at_b = pairs, at_a, at_b
+        self.left, self.right = pairs.left(at_a.values), pairs.right((at_b or at_a).values)
+
+    def pull(self, by_left: np.ndarray, by_right: np.ndarray) -> dict[str, np.ndarray]:
+        by_a, by_b = self.pairs.sum_left(by_left), self.pairs.sum_right(by_right)
+        if self.at_b is None:
+            return self.at_a.pull(by_a + by_b)
+        of_b = self.at_b.pull(by_b)
+        return {name: by + of_b[name] for name, by in self.at_a.pull(by_a).items()}
+
+
+class _Modulated(_Varying):
+    """f(a) f(b) k(a, b)."""
+
+    @abstractmethod
+    def _height(self, x: np.ndarray, frame: Frame) -> Formula: ...
+
+    def between(self, pairs: Pairs, frame: Frame) -> Formula:
+        inner = self.of.between(pairs, frame)
+        heights = _at_both_ends(lambda x: self._height(x, frame), pairs)
+
+        def covariance(theta: Theta) -> Evaluated:
+            base, f = inner(theta), heights(theta)
+            both = f.left * f.right
+
+            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+                by_both = gradient * base.values[0]
+                by_height = f.pull(by_both * f.right[0], by_both * f.left[0])
+                return base.pull(gradient * both[0]) | by_height
+
+            return Evaluated(both * base.values, pull)
+
+        return covariance
+
+
+@named("kernel", "nonstationary")
+class Nonstationary(_Modulated):
+    """Noack and Reyes' equations 9 and 10: f(x) = Σ height_i exp(−‖x_i − x‖ width²).
+
+    The `size` centres x_i are spread evenly, and distances are in shares of each range.
+    """
+
+    def _added(self, frame: Frame) -> Parameters:
+        dimensions = len(frame.numbers((), "The non-stationary kernel"))
+        # At this width neighbours overlap. With no heights at all the likelihood is at a saddle.
+        width = LogNormal(math.sqrt(self.size ** (1 / dimensions)), 0.3)
+        return {
+            "width": Parameter(width),
+            "height": Parameter(Normal(0, 0.5), self.size, start=0.4),
+        }
+
+    def _height(self, x: np.ndarray, frame: Frame) -> Formula:
+        numbers = frame.columns(())[0]
+        distances = cdist(x[:, numbers], centres(len(numbers), self.size))
+
+        def height(theta: Theta) -> Evaluated:
+            bumps = np.exp(np.maximum(-(theta["width"][..., None] ** 2) * distances, -100))
+
+            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+                fading = gradient @ (bumps[0] * distances) @ theta["height"][0]
+                return {"height": gradient @ bumps[0], "width": -2 * theta["width"][0] * fading}
+
+            return Evaluated((bumps @ theta["height"][..., None])[..., 0], pull)
+
+        return height
+
+
+@cache
+def centres(dimensions: int, size: int) -> np.ndarray:
+    """Evenly spread for any count: steps by the powers of the generalised golden ratio."""
+    ratio = 2.0
+    for _ in range(60):
+        ratio = (1 + ratio) ** (1 / (dimensions + 1))
+    return (0.5 + np.outer(range(size), ratio ** -np.arange(1.0, dimensions + 1))) % 1
+
+
+@named("kernel", "varying-signal")
+@dataclass(frozen=True)
+class VaryingSignal(_Modulated):
+    """The regularised form of `Nonstationary`: f = exp(field), which is 1 unless the data object.
+
+    `sd` is the prior spread of log f.
+    """
+
+    sd: float = 0.8
+
+    def _added(self, frame: Frame) -> Parameters:
+        return {"signal_field": fields.parameter(frame, self.size, self.sd)}
+
+    def _height(self, x: np.ndarray, frame: Frame) -> Formula:
+        return fields.factor(x, frame, self.size, "signal_field")
+
+
+@named("kernel", "varying-length")
+@dataclass(frozen=True)
+class VaryingLength(_Varying):
+    """Paciorek's kernel, where the lengths of all the numbers are f = exp(field) times longer.
+
+    With m the mean of f² at the two points, it is (f_a f_b / m)^(d/2) k(r² / m).
+    """
+
+    of: Stationary = field(default_factory=lambda: Matern(1.5))
+    size: int = 24
+    sd: float = 0.7
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.of, Stationary):
+            raise SondageError("A varying length needs a Matérn or a two-scale kernel to vary.")
+
+    def _added(self, frame: Frame) -> Parameters:
+        return {"length_field": fields.parameter(frame, self.size, self.sd)}
+
+    def variance(self, theta: Theta, x: np.ndarray, frame: Frame) -> np.ndarray:
+        return self.of.variance(theta, x, frame)
+
+    def between(self, pairs: Pairs, frame: Frame) -> Formula:
+        gaps, d = self.of.squared_gaps(pairs, frame), len(frame.columns(self.of.on)[0])
+        factors = _at_both_ends(lambda x: fields.factor(x, frame, self.size, "length_field"), pairs)
+
+        def covariance(theta: Theta) -> Evaluated:
+            weights, f = inverse_squared_lengths(theta), factors(theta)
+            mean = (f.left**2 + f.right**2) / 2
+            stretched = weights[:, :d] @ gaps[:d] / mean
+            squared = stretched + weights[:, d:] @ gaps[d:]
+            overlap = (f.left * f.right / mean) ** (d / 2)
+            values = overlap * self.of.profile(squared, theta)
+
+            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+                by_squared, pulled = self.of.pull_profile(squared[0], theta, gradient * overlap[0])
+                by_weight = np.append(gaps[:d] @ (by_squared / mean[0]), gaps[d:] @ by_squared)
+                by_log = gradient * values[0]
+                by_mean = -(by_squared * stretched[0] + d / 2 * by_log) / mean[0]
+                pulled |= f.pull(
+                    *(d / 2 * by_log / s[0] + by_mean * s[0] for s in (f.left, f.right))
+                )
+                pulled["signal"] = 2 * by_log.sum() / theta["signal"][0]
+                return pulled | pull_lengths(theta, by_weight)
+
+            return Evaluated(values, pull)
+
+        return covariance

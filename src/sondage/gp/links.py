@@ -1,0 +1,109 @@
+"""Links: from a result as it is measured to the quantity that a Gaussian process models.
+
+`sign` is −1 where the result is minimised, so that all that follows can maximise.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
+
+
+@dataclass(frozen=True)
+class Link:
+    """The result itself."""
+
+    sign: int = 1
+    is_straight = True
+    least = -np.inf  # that the response can be
+
+    def forward(self, response: np.ndarray) -> np.ndarray:
+        return self.sign * response + 0.0
+
+    def inverse(self, linked: np.ndarray) -> np.ndarray:
+        return self.sign * linked + 0.0
+
+    def slope(self, linked: np.ndarray) -> np.ndarray:
+        """The size of the inverse's derivative."""
+        return np.ones_like(linked)
+
+    def unit(self, unit: str) -> str:
+        return unit
+
+    def readings(self, y: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The linked readings and their stated variances."""
+        linked = self.forward(y)
+        return linked, variance / self.slope(linked) ** 2
+
+    def moments(self, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The response's mean and standard deviation, where the linked one is normal."""
+        return self.inverse(mean), sd
+
+    def scatter(self, response: np.ndarray, linked_sd: np.ndarray) -> np.ndarray:
+        """The standard deviation of a reading."""
+        return linked_sd * self.slope(self.forward(response))
+
+    def log_jacobian(self, linked: np.ndarray) -> float:
+        """What turns the log density of linked readings into that of the readings."""
+        return -float(np.log(self.slope(linked)).sum())
+
+
+class CurvedLink(Link):
+    is_straight = False
+
+    def moments(self, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values = self.inverse(mean[..., None] + sd[..., None] * NODES)
+        weights = NODE_WEIGHTS / NODE_WEIGHTS.sum()
+        centre = values @ weights
+        return centre, np.sqrt((values - centre[..., None]) ** 2 @ weights)
+
+
+@dataclass(frozen=True)
+class RootOfCounts(CurvedLink):
+    """Anscombe's √(count + 3/8), whose variance is 1/4, or less where the rate is below 3.
+
+    A rate is linked to the exact mean of that root, so that low rates come back unbiased.
+    """
+
+    least = 0.0
+
+    def forward(self, response: np.ndarray) -> np.ndarray:
+        rates, squares = _squared_mean_roots()
+        rate = np.maximum(response, 0)
+        root = np.sqrt(rate + np.interp(rate, rates, squares - rates))
+        return self.sign * np.where(response == -np.inf, response, root)
+
+    def inverse(self, linked: np.ndarray) -> np.ndarray:
+        rates, squares = _squared_mean_roots()
+        square = np.maximum(self.sign * linked, 0) ** 2
+        return np.maximum(square - np.interp(square, squares, squares - rates), 0)
+
+    def slope(self, linked: np.ndarray) -> np.ndarray:
+        rates, squares = _squared_mean_roots()
+        square = np.maximum(np.maximum(self.sign * linked, 0) ** 2, squares[0])
+        steepness = np.interp(square, squares, np.gradient(rates, squares))
+        return 2 * np.sqrt(square) * steepness
+
+    def unit(self, unit: str) -> str:
+        return "√counts"
+
+    def readings(self, y: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # A stated variance can only add to that of counting: √0 is not an exact reading.
+        return self.sign * np.sqrt(y + 3 / 8), np.fmax(variance / (y + 1), 1) / 4
+
+    def scatter(self, response: np.ndarray, linked_sd: np.ndarray) -> np.ndarray:
+        return 2 * linked_sd * np.sqrt(response)
+
+    def log_jacobian(self, linked: np.ndarray) -> float:
+        return -float(np.log(2 * np.abs(linked)).sum())
+
+
+@cache
+def _squared_mean_roots() -> tuple[np.ndarray, np.ndarray]:
+    """Rates, and (E √(count + 3/8))². Beyond them it exceeds the rate by a constant 1/8."""
+    rates, counts = 40 * np.linspace(0, 1, 400) ** 2, np.arange(100)[:, None]
+    chances = np.exp(xlogy(counts, rates) - rates - gammaln(counts + 1))
+    return rates, (np.sqrt(counts + 3 / 8) * chances).sum(axis=0) ** 2

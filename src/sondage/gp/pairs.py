@@ -1,0 +1,100 @@
+"""The pairs of points at which a covariance is wanted, as one flat list."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+
+class Pairs(ABC):
+    """Pair k is of `a[rows[k]]` and `b[columns[k]]`."""
+
+    a: np.ndarray
+    b: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+
+    def left(self, values: np.ndarray) -> np.ndarray:
+        """Values at the points `a`, along the last axis, spread over the pairs."""
+        return values.take(self.rows, axis=-1)
+
+    def right(self, values: np.ndarray) -> np.ndarray:
+        return values.take(self.columns, axis=-1)
+
+    def sum_left(self, values: np.ndarray) -> np.ndarray:
+        """The transpose of `left`."""
+        return np.bincount(self.rows, values, len(self.a))
+
+    def sum_right(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.columns, values, len(self.b))
+
+    def gaps(self, variables: Sequence[int]) -> np.ndarray:
+        """a − b: (variables, pairs)."""
+        return self.left(self.a.T[variables]) - self.right(self.b.T[variables])
+
+    @abstractmethod
+    def dot(self, at_a: np.ndarray, at_b: np.ndarray) -> np.ndarray:
+        """The inner products of features, given as a row for each point."""
+
+
+class Grid(Pairs):
+    """Every a with every b, row by row."""
+
+    def __init__(self, a: np.ndarray, b: np.ndarray) -> None:
+        self.a, self.b = a, b
+
+    @cached_property
+    def rows(self) -> np.ndarray:  # type: ignore[override]
+        return self.left(np.arange(len(self.a)))
+
+    @cached_property
+    def columns(self) -> np.ndarray:  # type: ignore[override]
+        return self.right(np.arange(len(self.b)))
+
+    def left(self, values: np.ndarray) -> np.ndarray:
+        return np.repeat(values, len(self.b), axis=-1)
+
+    def right(self, values: np.ndarray) -> np.ndarray:
+        return np.tile(values, len(self.a))
+
+    def gaps(self, variables: Sequence[int]) -> np.ndarray:
+        gaps = self.a.T[variables, :, None] - self.b.T[variables, None, :]
+        return gaps.reshape(len(variables), len(self.a) * len(self.b))
+
+    def dot(self, at_a: np.ndarray, at_b: np.ndarray) -> np.ndarray:
+        return np.dot(at_a, at_b.T).ravel()
+
+
+class Diagonal(Pairs):
+    """Each point with itself."""
+
+    def __init__(self, x: np.ndarray) -> None:
+        self.a = self.b = x
+        self.rows = self.columns = np.arange(len(x))
+
+    def dot(self, at_a: np.ndarray, at_b: np.ndarray) -> np.ndarray:
+        return (at_a * at_b).sum(axis=1)
+
+
+class Triangles(Pairs):
+    """The lower triangle of each group of points, row by row. By default all are one group."""
+
+    def __init__(self, x: np.ndarray, groups: Sequence[np.ndarray] = ()) -> None:
+        self.a = self.b = x
+        self.groups = groups or [np.arange(len(x))]
+        self.rows, self.columns = (
+            np.concatenate([group[_triangle(len(group))[side]] for group in self.groups])
+            for side in (0, 1)
+        )
+
+    def dot(self, at_a: np.ndarray, at_b: np.ndarray) -> np.ndarray:
+        products = (np.dot(at_a[group], at_b[group].T) for group in self.groups)
+        return np.concatenate([square.take(_triangle(len(square))[2]) for square in products])
+
+
+@lru_cache(maxsize=2)
+def _triangle(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns, and places in the flattened square."""
+    rows, columns = np.tril_indices(size)
+    return rows, columns, rows * size + columns

@@ -1,0 +1,50 @@
+"""From the last belief to the next, whatever the method."""
+
+import numpy as np
+
+from sondage.errors import SondageError
+from sondage.gp.frame import Frame
+from sondage.inference.belief import Belief
+from sondage.inference.likelihood import Likelihood
+from sondage.inference.methods import SMC
+from sondage.inference.model import Model
+from sondage.inference.readings import Readings, Scaling
+from sondage.inference.smc import filtered
+from sondage.inference.training import trained
+
+MAX_READINGS = 5000  # memory grows with the square, and time with the cube
+RESCALE_AT, RESTART_AT = 1.6, 6.0  # drift of the readings' spread
+
+
+def advance(
+    earlier: Belief | None, model: Model, frame: Frame, readings: Readings, rng: np.random.Generator
+) -> Belief:
+    """The belief given all the readings, carried on from an earlier one if that still holds."""
+    if len(readings) > MAX_READINGS:
+        raise SondageError(f"At most {MAX_READINGS} readings can be modelled, not {len(readings)}.")
+    wanted = readings.scaling(robust=len(model.outliers.log_prior) > 1)
+    earlier = earlier if earlier and _still_serves(earlier.likelihood, readings, wanted) else None
+    scaling, peaks = (
+        (earlier.likelihood.scaling, earlier.likelihood.peaks) if earlier else (wanted, ())
+    )
+    scaling = scaling if scaling.suits(wanted, RESCALE_AT) else wanted
+    while True:
+        likelihood = Likelihood(model, frame, readings, scaling, peaks)
+        if earlier and earlier.cloud.z.shape[1] != likelihood.hyperparameters.size:
+            earlier = None
+        infer = filtered if isinstance(likelihood.method, SMC) else trained
+        earlier = infer(earlier, likelihood, rng)
+        # A reading that the model rejects and its repeats bear out is a narrow peak.
+        confirmed = readings.confirmed & ~readings.same_setting(peaks)
+        if not confirmed.any() or not (unexplained := confirmed & earlier.suspicious).any():
+            return earlier
+        peaks = (*peaks, int(unexplained.argmax()))
+
+
+def _still_serves(old: Likelihood, readings: Readings, wanted: Scaling) -> bool:
+    """False where no short bridge would do: the past has changed, or was badly misread."""
+    return (
+        readings.continues(old.readings)
+        and old.scaling.suits(wanted, RESTART_AT)
+        and bool(readings.confirmed[list(old.peaks)].all())
+    )

@@ -1,0 +1,75 @@
+"""One good optimum, and the runs that are outliers under it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sondage.gp.gradient import Group, neighbourhoods
+from sondage.gp.hyperparameters import blocks
+from sondage.gp.process import Conditioning, Posterior
+from sondage.inference.likelihood import Likelihood
+from sondage.inference.objective import Objective
+from sondage.inference.outliers import typical_grades
+
+EXACT_UP_TO = 300  # runs
+TOLERANCE = 0.05  # in log posterior: far less than makes a prediction differ
+ROUNDS = 4
+SUSPICION = 3.0  # log odds
+SCAN, SCAN_RUNS, SCAN_PEAKS = np.linspace(-3.3, 3.3, 600), 120, 2
+
+
+def quick_groups(likelihood: Likelihood) -> list[Group]:
+    """Neighbourhoods, or none where the exact likelihood is as quick."""
+    x, numbers = likelihood.x, likelihood.process.frame.choices == 0
+    size = 40 if x.shape[1] <= 3 and not len(likelihood.hyperparameters.rugged) else 100
+    return neighbourhoods(np.where(numbers, x, 10 * x), size) if len(x) > EXACT_UP_TO else []
+
+
+def first_start(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
+    start = likelihood.hyperparameters.start
+    allowed = likelihood.constraints.allow(start[None])[0]
+    return start if allowed else np.asarray(likelihood.constraints.draws(1, rng)[0])
+
+
+def scanned(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> list[np.ndarray]:
+    """The best few maxima on a fine grid along each rugged hyperparameter, such as a period."""
+    runs = np.random.default_rng(0).permutation(len(grades))[:SCAN_RUNS]
+    prior, found = Conditioning(likelihood.process, likelihood.x[runs], likelihood.y[runs]), []
+
+    def height(line: np.ndarray) -> np.ndarray:
+        theta = likelihood.theta(line)
+        noise = likelihood.noise(theta, grades[None])[:, runs]
+        return prior.log_likelihood(theta, noise) - (line**2).sum(axis=1) / 2
+
+    for entry in likelihood.hyperparameters.rugged:
+        line = np.tile(z, (len(SCAN), 1))
+        line[:, entry] = SCAN
+        line = line[likelihood.constraints.allow(line)]
+        heights = np.hstack([[], *(height(line[part]) for part in blocks(len(line), len(grades)))])
+        padded = np.pad(heights, 1, constant_values=-np.inf)
+        tops = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
+        tops = tops[np.argsort(-heights[tops])[:SCAN_PEAKS]]
+        found += list(line[tops]) * (len(tops) > 1)
+    return found
+
+
+def find_mode(
+    likelihood: Likelihood, starts: Sequence[np.ndarray], grades: np.ndarray, wary: bool
+) -> tuple[np.ndarray, np.ndarray, Posterior]:
+    """Climb and regrade in turn. Gives z, the grades and the posterior under them.
+
+    A first fit bends towards any outliers and so hides them. If `wary`, the first regrading sets
+    aside even mildly odd runs, and later ones take back those that were sound.
+    """
+    objective = Objective(likelihood, grades, quick_groups(likelihood))
+    climbs = [objective.climb(start, TOLERANCE) for start in starts]
+    z = max(climbs, key=lambda found: found[1])[0]
+    members = likelihood.posterior(z[None], grades[None])
+    for suspicion in [SUSPICION] * wary + [0.0] * ROUNDS:
+        regraded = typical_grades(likelihood, members, grades, suspicion)
+        if np.array_equal(regraded, grades):
+            break
+        grades = objective.grades = regraded
+        z = objective.climb(z, TOLERANCE)[0]
+        members = likelihood.posterior(z[None], grades[None])
+    return z, grades, members
