@@ -1,4 +1,4 @@
-"""Gradients, default fits and a large training on 1000 points of a map, side by side on one thread."""
+"""Gradients, fits and a large training on 1000 points of a map, side by side on one thread."""
 
 import argparse
 import os
@@ -12,8 +12,8 @@ from scipy import stats
 from scipy.linalg import lapack
 
 import sondage as sd
+from sondage.evenly import sequence
 from sondage.gp.frame import Axis, Frame
-from sondage.gp.kernels.varying import centres
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.objective import Objective
 from sondage.inference.readings import Readings
@@ -43,7 +43,7 @@ def gpytorch_gradient(x, y):
     import gpytorch
     import torch
 
-    x, y, sites = map(torch.tensor, (x, (y - y.mean()) / y.std(), centres(2, HEIGHTS)))
+    x, y, sites = map(torch.tensor, (x, (y - y.mean()) / y.std(), sequence(2, HEIGHTS)))
 
     class Flexible(gpytorch.models.ExactGP):
         def __init__(self):
@@ -133,7 +133,7 @@ def main():
             belief, seconds = timed(lambda x=x, y=y: sd.fit(x, y, model=FLEXIBLE))
             best = belief.optima[0]
             print(
-                f"Training with the spectrum: {seconds:.1f} s, {best.kind}, {best.saddles_escaped} saddles",
+                f"Training with the spectrum: {seconds:.1f} s, {best.kind}",
                 flush=True,
             )
         if "fit" in options.only:

@@ -111,8 +111,8 @@ def test_extending_a_factor_equals_factorising_again():
     process = Process(sd.kernels.TwoScale(), means.Quadratic(), NUMBERS)
     theta = drawn(process)
     members = given(process, theta, X[:0], Y[:0], NOISE[:, :0])
-    for i in range(25):
-        members = members.extended(members.at(X[[i]]), Y[i], NOISE[:, i])
+    for runs in np.split(np.arange(25), [1, 2, 9, 10]):
+        members = members.extended(members.at(X[runs]), Y[runs], NOISE[:, runs])
     whole = given(process, theta, X, Y, NOISE)
     assert members.whitener == pytest.approx(whole.whitener, abs=1e-8)
     assert members.whitened == pytest.approx(whole.whitened, abs=1e-8)

@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.gaussian_process import kernels as sk
 
 import sondage as sd
+from sondage.evenly import sequence
 from sondage.gp.gradient import neighbourhoods
-from sondage.gp.kernels.varying import centres
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.objective import Objective
 from sondage.inference.readings import Readings, Scaling
@@ -45,7 +45,7 @@ def rising(x, *, floor, growth):
 KERNELS = {
     **{name: name for name in ("matern12", "matern32", "matern52", "squared-exponential")},
     **{name: name for name in ("two-scale", "periodic", "linear", "nonstationary")},
-    **{name: name for name in ("varying-signal", "varying-length")},
+    **{name: name for name in ("varying-signal", "varying-length", "any-smoothness")},
     "chosen": K.Matern(on=["x2", "x0"]),
     "sum": K.Matern(0.5, on="x0") + K.Matern(on="x1") + K.Linear(),
     "product": K.Periodic("x0", sd.LogNormal(0.3, 0.2)) * K.TwoScale() * K.Linear("x1"),
@@ -137,7 +137,7 @@ def test_the_nonstationary_kernel_is_equations_9_and_10():
     f = [
         sum(
             h * np.exp(-np.linalg.norm(c - at) * 1.3**2)
-            for h, c in zip(heights, centres(2, 3), strict=True)
+            for h, c in zip(heights, sequence(2, 3), strict=True)
         )
         for at in x
     ]

@@ -13,11 +13,15 @@ if TYPE_CHECKING:
     from sondage.campaign.campaign import Campaign as Campaign
     from sondage.campaign.results import Best as Best
     from sondage.campaign.results import Estimate as Estimate
+    from sondage.campaign.results import FoundRegion as FoundRegion
     from sondage.campaign.results import Result as Result
     from sondage.campaign.results import Run as Run
     from sondage.decide import acquisitions as acquisitions
+    from sondage.decide.costs import Travel as Travel
+    from sondage.decide.goals import Map as Map
     from sondage.decide.goals import Maximize as Maximize
     from sondage.decide.goals import Minimize as Minimize
+    from sondage.decide.goals import Region as Region
     from sondage.decide.stopping import Advice as Advice
     from sondage.decide.stopping import Stop as Stop
     from sondage.errors import Exhausted as Exhausted
@@ -45,8 +49,9 @@ _NAMES = {
     "analysis.checkup": ["Checks"],
     "analysis.fit": ["Fit"],
     "campaign.campaign": ["Campaign"],
-    "campaign.results": ["Best", "Estimate", "Result", "Run"],
-    "decide.goals": ["Maximize", "Minimize"],
+    "campaign.results": ["Best", "Estimate", "FoundRegion", "Result", "Run"],
+    "decide.costs": ["Travel"],
+    "decide.goals": ["Map", "Maximize", "Minimize", "Region"],
     "decide.stopping": ["Advice", "Stop"],
     "errors": ["Exhausted", "SondageError"],
     "gp.priors": ["LogNormal", "Normal", "Uniform"],

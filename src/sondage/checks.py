@@ -37,17 +37,17 @@ def parsed(value: Any, what: str) -> float:
         raise SondageError(f"{what} must be a number, not {value!r}.") from None
 
 
-def band(above: Any, below: Any) -> None:
-    """The limits of a region: one of them, or both."""
-    limits = [
-        finite(v, name)
-        for v, name in ((above, "above"), (below, "below"))
-        if v not in (math.inf, -math.inf)
-    ]
-    if not limits:
+def settle_band(band: Any) -> None:
+    """Checks a frozen dataclass's `above` and `below`, and makes a missing one infinite."""
+    for name, open_end in (("above", -math.inf), ("below", math.inf)):
+        given = getattr(band, name)
+        object.__setattr__(
+            band, name, open_end if given in (None, open_end) else finite(given, name)
+        )
+    if math.isinf(band.above) and math.isinf(band.below):
         raise SondageError("Give below, above, or both for what lies between.")
-    if above >= below:
-        raise SondageError(f"Nothing is both above {above:g} and below {below:g}.")
+    if band.above >= band.below:
+        raise SondageError(f"Nothing is both above {band.above:g} and below {band.below:g}.")
 
 
 def shown(value: float, uncertainty: float) -> str:

@@ -12,6 +12,7 @@ from sondage.analysis.fit import Fit
 from sondage.errors import SondageError
 from sondage.gp.frame import Axis, Frame
 from sondage.inference.advance import advance
+from sondage.inference.methods import HAND_OVER
 from sondage.inference.model import Model
 from sondage.inference.readings import Readings
 from sondage.inference.threads import one_thread
@@ -46,15 +47,15 @@ def fit(
         raise SondageError("variance must be one finite number of at least 0, or one for each y.")
     if not isinstance(model, Model | None):
         raise SondageError(f'model must be like sd.Model(kernel="matern52"), not {model!r}.')
-    seed, full = checks.whole(seed, "seed", 0), (model or Model()).completed()
+    seed, model = checks.whole(seed, "seed", 0), model or Model()
+    many = len(points) > HAND_OVER and model.kernel is None
+    full = model.for_maps() if many else model.completed()
     low, width = points.min(axis=0), np.ptp(points, axis=0)
     width[width == 0] = 1
     called = names or (["x"] if len(low) == 1 else [f"x{i}" for i in range(len(low))])
     axes = tuple(map(Axis, map(str, called), low.tolist(), width.tolist()))
     frame, stated = Frame(axes, link=full.link(1)), stated + np.zeros(len(points))
-    data = Readings.linked(
-        (points - low) / width, readings.ravel(), stated, full, frame.link, False
-    )
+    data = Readings.linked((points - low) / width, readings.ravel(), stated, full, frame.link)
     belief = advance(None, full, frame, data, np.random.default_rng(seed))
     return Fit(belief, partial(_encode, names, low, width), range(len(points)), seed=seed)
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sondage import checks
+from sondage import checks, evenly
 from sondage.analysis.checkup import Checks, checkup
 from sondage.analysis.learnt import Hyperparameter, described, log_evidence, nearest_optimum
-from sondage.decide.acquisitions import Situation
-from sondage.gp.kernels.varying import centres
+from sondage.decide.acquisitions import Probability, Situation
 from sondage.inference.belief import Belief
 from sondage.inference.mixture import Prediction
 from sondage.inference.optima import Optimum, find_optima
@@ -55,6 +54,12 @@ class Fit:
         return Prediction(mean, sd, low, high, found.noise_sd)
 
     @one_thread()
+    def probability(self, x: Any, *, below: float = np.inf, above: float = -np.inf) -> np.ndarray:
+        """That the true response is below a value, above one, or between the two."""
+        band = Probability(below=below, above=above)
+        return self.belief.mixture.chance_between(self.encode(x), band.above, band.below)
+
+    @one_thread()
     def sample(self, x: Any, count: int = 1, seed: int = 0) -> np.ndarray:
         """Joint draws of the true response: (count, points)."""
         rng = np.random.default_rng(checks.whole(seed, "seed", 0))
@@ -74,7 +79,7 @@ class Fit:
         """What a run at each point is worth. The decisions are the best tried points."""
         mixture, codes, tried = self.belief.mixture, self.encode(x), self.belief.members.x
         choices = mixture.frame.choices
-        even = centres(len(choices), REFERENCE_POINTS)
+        even = evenly.sequence(len(choices), REFERENCE_POINTS)
         now = Situation(
             mixture,
             tried[np.argsort(-mixture.mean(tried))[:DECISIONS]],

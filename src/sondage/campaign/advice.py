@@ -3,26 +3,55 @@
 from dataclasses import replace
 
 from sondage.campaign.snapshot import Snapshot
+from sondage.decide.goals import Region
 from sondage.decide.stopping import DEFAULT_GAIN, VAGUE, Advice, settled, stands_out
 from sondage.errors import Exhausted
+from sondage.inference.training import RETRAIN_AFTER
 
 
 def budget_spent(now: Snapshot) -> Advice | None:
     budget = now.spec.stop.runs
     if budget and len(now.ledger.records) >= budget:
         return Advice(True, f"The budget of {budget} runs is used up.")
+    if (allowed := now.spec.stop.cost) and now.spending.total >= allowed:
+        return Advice(
+            True, f"The runs have cost {now.spending.total:.4g}, of a budget of {allowed:g}."
+        )
     return None
+
+
+def error_settled(now: Snapshot, errors: dict[int, float]) -> bool:
+    """An early belief is too sure of itself, so the error must stay low through a training."""
+    if not (wanted := now.spec.stop.error_below):
+        return False
+    high = max((count for count, error in errors.items() if error >= wanted), default=0)
+    low = [count for count in errors if count > max(high, 2 * now.spec.design_size)]
+    return bool(low) and max(low) > RETRAIN_AFTER * min(low) + 1
+
+
+def _on_a_map(now: Snapshot, error: float) -> Advice:
+    found = f"The map's expected error is {now.spec.result.show(error)}"
+    if isinstance(now.spec.goal, Region):
+        found = f"{100 * error:.2g} % of the space is expected to be on the wrong side of the edge"
+    if error_settled(now, now.ledger.errors | {len(now.done): error}):
+        return Advice(True, f"{found}, and has stayed below the limit.", error=error)
+    low = error < (now.spec.stop.error_below or 0)
+    return Advice(
+        False, f"{found}." + " That is low, but has not been so for long." * low, error=error
+    )
 
 
 def advise(now: Snapshot) -> Advice:
     try:
         proposal = now.planner.proposal
-    except Exhausted as error:
-        return budget_spent(now) or Advice(not now.by_status["open"], str(error), 0.0)
+    except Exhausted as ended:
+        return budget_spent(now) or Advice(not now.by_status["open"], str(ended), 0.0)
     if spent := budget_spent(now):
-        return replace(spent, expected_gain=proposal.gain)
+        return replace(spent, expected_gain=proposal.gain, error=now.error)
     if not now.readings.has_signal:
         return Advice(False, "There is no signal yet: no two readings differ.")
+    if (error := now.error) is not None and proposal.motive != "design":
+        return _on_a_map(now, error)
     if proposal.checks is not None:
         run = now.done[proposal.checks].run
         return Advice(False, f"Run {run} looks too good to be true, and needs a repeat.")

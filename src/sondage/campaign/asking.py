@@ -7,44 +7,52 @@ import numpy as np
 
 from sondage.campaign.log import Event
 from sondage.campaign.snapshot import Snapshot
-from sondage.campaign.spec import Spec
-from sondage.decide.planner import Planner, Proposal
+from sondage.decide.costs import short_path
+from sondage.decide.planner import Proposal
 from sondage.errors import Exhausted
-from sondage.space.domains import Listed, distances, obeys
+from sondage.space.domains import Listed, obeys
 
 
 def asked_events(now: Snapshot, count: int, among: Any) -> list[Event]:
     """Up to `count` suggestions, each chosen with the earlier ones open."""
-    spec, planner = now.spec, now.planner
-    if among is not None:
-        planner = replace(planner, offered=_offered(now, among))
-    known, points = [r.run for r in now.done + now.by_status["open"]], now.tried
-    events: list[Event] = []
-    for run in range(now.ledger.next_run, now.ledger.next_run + count):
+    spec, first = now.spec, now.planner
+    planner = first if among is None else replace(first, offered=_offered(now, among))
+    proposals: list[Proposal] = []
+    while len(proposals) < count:
         try:
-            proposal = planner.proposal
+            proposals.append(planner.proposal)
         except Exhausted:
-            if events:
+            if proposals:
                 break
             raise
-        gaps = distances(spec.space, proposal.point[None], np.vstack([points, planner.pending]))
-        twins = [proposal.checks] if proposal.checks is not None else np.flatnonzero(gaps == 0)
-        expected = now.estimate(proposal.point) if planner.belief else None
-        why = _why(proposal, planner, spec, [known[twin] for twin in twins])
+        planner = planner.after(proposals[-1])
+    if first.price and len(proposals) > 1:
+        points = np.array([proposal.point for proposal in proposals])
+        order = short_path(np.vstack([first.position, points])[0], points, first.price)
+        proposals = [proposals[i] for i in order]
+    known, points = (
+        [r.run for r in now.done + now.by_status["open"]],
+        np.vstack([now.tried, first.pending]),
+    )
+    events: list[Event] = []
+    for run, proposal in enumerate(proposals, now.ledger.next_run):
+        same = np.flatnonzero((points == proposal.point).all(axis=1))
+        twins = [known[twin] for twin in (same if proposal.checks is None else [proposal.checks])]
         events.append(
             {
                 "kind": "asked",
                 "run": run,
                 "settings": spec.space.settings(proposal.point),
-                "why": why,
-                "expected": expected and asdict(expected),
+                "why": _why(proposal, now, twins),
+                "expected": asdict(now.estimate(proposal.point)) if first.belief else None,
                 "motive": proposal.motive,
                 "gain": proposal.gain,
+                "error": now.error,
                 "readings": len(now.done),
             }
         )
         known.append(run)
-        planner = planner.after(proposal)
+        points = np.vstack([points, proposal.point])
     return events
 
 
@@ -62,19 +70,23 @@ def _offered(now: Snapshot, among: Any) -> Listed:
     return Listed(now.spec.space, [], points[allowed])
 
 
-def _why(proposal: Proposal, planner: Planner, spec: Spec, repeats: list[int]) -> str:
+def _why(proposal: Proposal, now: Snapshot, repeats: list[int]) -> str:
     """`repeats` are the earlier runs at the same setting."""
+    spec = now.spec
+    if proposal.motive == "check" and spec.maps:
+        return f"A second look at run {repeats[0]}: it is either a sharp feature or a bad reading."
     if proposal.motive == "check":
         return (
             f"A repeat of run {repeats[0]}, which looks too good to be true: "
             "it is either a narrow peak or a bad reading."
         )
     title = spec.acquisition.title
+    for_cost = ", for its cost" * bool(spec.cost)
     if proposal.score is not None:
-        sentences = [f"The largest {title}: {proposal.score:.4g}."]
+        sentences = [f"The largest {title}{for_cost}: {proposal.score:.4g}."]
     elif proposal.gain:
         amount = spec.result.show(proposal.gain)
-        sentences = [f"The largest {title} in the best {spec.goal.result}: {amount}."]
+        sentences = [f"The largest {title} in the best {spec.goal.result}{for_cost}: {amount}."]
     else:
         sentences = [
             {
@@ -84,8 +96,9 @@ def _why(proposal: Proposal, planner: Planner, spec: Spec, repeats: list[int]) -
                 "no signal": "It fills the largest gap.",
             }[proposal.motive]
         ]
-    if planner.belief is None:
-        sentences.append("There is no signal yet.")
+    if now.known.belief is None:
+        late = now.readings.has_signal
+        sentences.append("The model is still being fitted." if late else "There is no signal yet.")
     if repeats:
         sentences.append(f"It is a deliberate repeat of run {repeats[-1]}.")
     return " ".join(sentences)

@@ -13,16 +13,17 @@ from sondage import __version__, checks, parts, references
 from sondage.analysis.checkup import Checks
 from sondage.analysis.fit import Fit
 from sondage.campaign import specfile
-from sondage.campaign.advice import advise, budget_spent
+from sondage.campaign.advice import advise, budget_spent, error_settled
 from sondage.campaign.asking import asked_events
+from sondage.campaign.deadline import Background
 from sondage.campaign.intake import check_names, names, told_events
 from sondage.campaign.ledger import Ledger, suggestion
 from sondage.campaign.log import Event, Log, StoredLog
-from sondage.campaign.results import Best, Result, Run
-from sondage.campaign.snapshot import Snapshot
+from sondage.campaign.results import Best, FoundRegion, Result, Run
+from sondage.campaign.snapshot import Known, Snapshot
 from sondage.campaign.spec import Spec, within
 from sondage.campaign.specfile import SpecFile
-from sondage.decide.goals import Goal
+from sondage.decide.goals import Goal, Region
 from sondage.decide.stopping import Advice, Stop
 from sondage.errors import Exhausted, SondageError
 from sondage.inference.belief import Belief
@@ -42,7 +43,12 @@ logger = logging.getLogger("sondage")
 
 
 class Campaign:
-    """A search for the best settings. With a `path` it lives in that folder, created or resumed."""
+    """A search for an optimum, a map or a region.
+
+    With a `path` it lives in that folder, created or resumed.
+
+    With a `deadline` in seconds, training moves to the background and `ask` answers in time.
+    """
 
     def __init__(
         self,
@@ -56,6 +62,8 @@ class Campaign:
         initial_runs: int | None = None,
         model: Model | None = None,
         acquisition: Any = None,
+        cost: Any = None,
+        deadline: float | None = None,
         path: str | PathLike[str] | None = None,
         seed: int | None = None,
     ) -> None:
@@ -67,9 +75,11 @@ class Campaign:
             "initial_runs": initial_runs,
             "model": model,
             "acquisition": acquisition,
+            "cost": cost,
             "seed": seed,
         }
         options = {key: value for key, value in options.items() if value is not None}
+        self.deadline = _seconds(deadline)
         spec = Spec(variables, goal, **options)
         _ = spec.checked.domain  # what could never work is refused before anything is written
         folder = None if path is None else Path(path).expanduser().absolute()
@@ -86,9 +96,10 @@ class Campaign:
         specfile.require_agreement(spec, ["variables", "goal", *options], self.spec, folder)
 
     @classmethod
-    def open(cls, path: str | PathLike[str]) -> Self:
+    def open(cls, path: str | PathLike[str], *, deadline: float | None = None) -> Self:
         """Resume the campaign in a folder, as its `campaign.toml` describes it."""
         campaign = cls.__new__(cls)
+        campaign.deadline = _seconds(deadline)
         campaign._begin(SpecFile(Path(path).expanduser().absolute(), None))
         return campaign
 
@@ -97,7 +108,8 @@ class Campaign:
         self.path = source.folder if isinstance(source, SpecFile) else None
         self._log = StoredLog(self.path) if self.path else Log()
         self._ledger = Ledger()
-        self._belief: tuple[str, Belief | None] = ("", None)  # as of the last ask, under its key
+        self._known = "", Known()  # as of the last ask, under its key
+        self._background = Background()
         self._snapshot: Snapshot | None = None
         self._log.refresh()
         _ = self.spec
@@ -126,35 +138,39 @@ class Campaign:
         if last and last.spec is spec and last.ledger.position == ledger.position:
             return last
         key = _cache_key(spec, ledger.last_ask)
-        if self._belief[0] != key:
+        if self._known[0] != key:
             saved = self._log.cached(key)
             belief = Belief.from_bytes(saved, spec.full_model, spec.frame) if saved else None
-            self._belief = key, belief
-        self._snapshot = Snapshot(spec, ledger, self._belief[1])
+            self._known = key, Known(belief, self._known[1].survey)
+        self._snapshot = Snapshot(spec, ledger, self._known[1])
         return self._snapshot
 
     @overload
-    def ask(self, n: None = None, *, among: Any = None) -> Run: ...
+    def ask(self, n: None = None, *, among: Any = None, deadline: float | None = None) -> Run: ...
     @overload
-    def ask(self, n: int, *, among: Any = None) -> list[Run]: ...
-    def ask(self, n: int | None = None, *, among: Any = None) -> Run | list[Run]:
+    def ask(self, n: int, *, among: Any = None, deadline: float | None = None) -> list[Run]: ...
+    def ask(
+        self, n: int | None = None, *, among: Any = None, deadline: float | None = None
+    ) -> Run | list[Run]:
         """The next run, or a list of `n`: fewer only if no more are left to try.
 
-        `among` is a table of the only settings that can be run just now.
+        `among` is a table of the only settings that can be run just now. `deadline` overrides the
+        campaign's own.
         """
         wanted = 1 if n is None else checks.whole(n, "The number of runs", 1)
         if wanted > MAX_BATCH:
             raise SondageError(f"Ask for at most {MAX_BATCH} runs at once, not {wanted}.")
-        spec = self.spec.checked
+        spec, deadline = self.spec.checked, _seconds(deadline) or self.deadline
         with self._log.writing() as change, one_thread():
             ledger, change.events = self._draft(spec)
             now = self._at(spec, ledger)
+            now = self._background.in_time(now, deadline) if deadline else now
             events = asked_events(now, wanted, among)
             change.events += events
-            key, belief = _cache_key(now.spec, events[-1]["run"]), now.planner.belief
-            if belief and self.path:
-                change.cache = key, belief.to_bytes()
-        self._belief = key, belief
+            key = _cache_key(now.spec, events[-1]["run"])
+            if now.known.belief and self.path:
+                change.cache = key, now.known.belief.to_bytes()
+        self._known = key, now.known
         runs = [suggestion(event) for event in events]
         return runs[0] if n is None else runs
 
@@ -195,7 +211,9 @@ class Campaign:
         failures = 0
         for _ in count() if runs is None else range(checks.whole(runs, "runs", 0)):
             now = self._now()
-            if budget_spent(now) or (now.spec.stop.gain_below and self.advice().stop):
+            # A map's error is read from the log, where it costs no wait for a training.
+            converged = now.spec.stop.gain_below or error_settled(now, now.ledger.errors)
+            if budget_spent(now) or (converged and self.advice().stop):
                 break
             try:
                 run = self.ask(among=among() if among else None)
@@ -237,6 +255,18 @@ class Campaign:
         return self.belief.predict(settings)
 
     @one_thread()
+    def region(self, *, below: float | None = None, above: float | None = None) -> FoundRegion:
+        """Where the result is within the goal's limits, or within these."""
+        now, limits = self._now(), {"below": below, "above": above}
+        own = isinstance(now.spec.goal, Region) and below is above is None
+        return now.region(now.spec.goal if own else Region(now.spec.goal.result, **limits))  # type: ignore[arg-type]
+
+    @property
+    def spent(self) -> float:
+        """The total cost of the finished runs, or 0 if the campaign has no cost."""
+        return self._now().spending.total
+
+    @one_thread()
     def check(self) -> Checks:
         """Whether the data and the model are in order. Print it, or read its fields."""
         now = self._now()
@@ -274,6 +304,10 @@ class Campaign:
         if listed and file.resolve() == listed.resolve():
             raise SondageError(f"{path} is the campaign's list of candidates. Choose another name.")
         csv.write(file, table)
+
+
+def _seconds(deadline: float | None) -> float | None:
+    return None if deadline is None else checks.positive(deadline, "deadline")
 
 
 _table = lru_cache(maxsize=1)(specfile.to_table)

@@ -17,6 +17,7 @@ class Record:
     settings: Settings  # as achieved, once they are told
     asked: Event | None = None  # None for outside data
     results: dict[str, float | None] = field(default_factory=dict)  # None: the reading failed
+    seconds: float = 0.0  # from its ask, or from the result before it if that was later
 
     def status(self, spec: Spec) -> str:
         if spec.goal.result not in self.results:
@@ -37,8 +38,10 @@ class Ledger:
     records: dict[int, Record] = field(default_factory=dict)  # in the order of their last event
     specified: dict[str, Any] | None = None
     gains: dict[int, float] = field(default_factory=dict)  # by the number of readings then
+    errors: dict[int, float] = field(default_factory=dict)
     centres_asked: int = 0
     last_ask: int = 0
+    last_told: float = 0.0  # a time
 
     def fold(self, events: list[Event]) -> None:
         """Take in those of the events that are new."""
@@ -48,16 +51,24 @@ class Ledger:
     def apply(self, event: Event) -> None:
         match event["kind"]:
             case "specified":
-                self.specified, self.gains = event["specification"], {}
+                self.specified, self.gains, self.errors = event["specification"], {}, {}
             case "asked":
                 self.records[event["run"]] = Record(event["run"], event["settings"], event)
                 self.centres_asked += event["motive"] == "centre"
                 self.last_ask = event["run"]
+                if event.get("error") is not None:
+                    self.errors[event["readings"]] = event["error"]
                 if event["gain"] is not None:
                     self.gains.setdefault(event["readings"], event["gain"])
             case "told":
                 record = self.records.pop(event["run"], None) or Record(event["run"], {})
                 told = replace(record, settings=event["settings"], results=event["results"])
+                if record.asked and not record.results and "time" in event:
+                    began = max(record.asked["time"], self.last_told)
+                    told, self.last_told = (
+                        replace(told, seconds=max(event["time"] - began, 0)),
+                        event["time"],
+                    )
                 self.records[told.run] = told
         self.position += 1
 
@@ -67,7 +78,9 @@ class Ledger:
 
     def draft(self) -> "Ledger":
         """A copy to try events on."""
-        return replace(self, records=dict(self.records), gains=dict(self.gains))
+        return replace(
+            self, records=dict(self.records), gains=dict(self.gains), errors=dict(self.errors)
+        )
 
     def columns(self, spec: Spec, doubts: dict[int, float]) -> dict[str, list[Any]]:
         records = [self.records[run] for run in sorted(self.records)]

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -46,7 +47,10 @@ class Log:
     @contextmanager
     def writing(self) -> Iterator[Change]:
         yield (change := Change())
-        self.events += change.events
+        self._add(change.events, time.time())
+
+    def _add(self, events: list[Event], when: float) -> None:
+        self.events += [event | {"time": when} for event in events]
 
 
 class StoredLog(Log):
@@ -77,8 +81,9 @@ class StoredLog(Log):
                 f"{self.path} is in format {version}, from a newer Sondage. Upgrade."
             )
         if version:
-            query = "SELECT body FROM events WHERE position >= ? ORDER BY position"
-            self.events += [json.loads(body) for (body,) in db.execute(query, [len(self.events)])]
+            query = "SELECT time, body FROM events WHERE position >= ? ORDER BY position"
+            for when, body in db.execute(query, [len(self.events)]).fetchall():
+                self._add([json.loads(body)], datetime.fromisoformat(when).timestamp())
         elif self.events:
             raise SondageError(f"{self.path} was emptied or removed while in use. Restore it.")
         return bool(version)
@@ -102,12 +107,15 @@ class StoredLog(Log):
             yield (change := Change())
             for statement in () if exists else SCHEMA:
                 db.execute(statement)
-            now = datetime.now(UTC).isoformat(timespec="milliseconds")
+            now = datetime.fromtimestamp(time.time(), UTC)
             numbered = enumerate(change.events, len(self.events))
-            rows = [(position, now, json.dumps(e, ensure_ascii=False)) for position, e in numbered]
+            rows = [
+                (position, now.isoformat(), json.dumps(e, ensure_ascii=False))
+                for position, e in numbered
+            ]
             db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
             if change.cache:
                 db.execute("DELETE FROM cache")
                 db.execute("INSERT INTO cache VALUES (?, ?)", change.cache)
             db.execute("COMMIT")
-        self.events += change.events
+        self._add(change.events, now.timestamp())

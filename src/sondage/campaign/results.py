@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from sondage import checks
+from sondage.analysis.fit import Fit
 from sondage.checks import shown
+from sondage.decide.goals import Region
 from sondage.errors import SondageError
 
 OVERSHOOT = 0.1  # of the possible range: noise can carry an honest reading this far outside it
@@ -60,6 +64,23 @@ class Best(Estimate):
 
     at: dict[str, Any]
     observed: float
+
+
+@dataclass(frozen=True)
+class FoundRegion:
+    """Its `area` as a share of all that is allowed, with a standard deviation and 95 % interval."""
+
+    area: float
+    sd: float
+    low: float
+    high: float
+    _: KW_ONLY
+    _fit: Fit = field(repr=False, compare=False)
+    _band: Region = field(repr=False)
+
+    def probability(self, settings: Any) -> np.ndarray:
+        """That one mapping of settings, or each row of a table, lies in the region."""
+        return self._fit.probability(settings, below=self._band.below, above=self._band.above)
 
 
 class Run(Mapping[str, Any]):

@@ -13,8 +13,9 @@ import numpy as np
 
 from sondage import checks
 from sondage.campaign.results import Result
-from sondage.decide.acquisitions import EGU, require_direction
-from sondage.decide.goals import Goal
+from sondage.decide import acquisitions
+from sondage.decide.costs import Travel
+from sondage.decide.goals import Goal, Map, Region
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
 from sondage.gp.frame import Axis, Frame
@@ -61,6 +62,7 @@ class Spec:
     initial_runs: int | None = None
     model: Model = field(default_factory=Model)
     acquisition: Any = None  # an Acquisition once checked
+    cost: Any = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -85,10 +87,10 @@ class Spec:
         settle("results", dict(self.results) or {self.goal.result: Result()})
         self._check_names()
         settle("rules", checks.listed(self.rules, "rules"))
-        # Rows of a list differ in ways that no model foresees, so a tried one is the safe answer.
-        usual = EGU("space" if self.candidates is None else "tried")
+        usual = acquisitions.usual(self.goal, is_listed=self.candidates is not None)
         settle("acquisition", part(self.acquisition or usual, "acquisition"))
-        require_direction(self.acquisition, self.goal.sign)
+        settle("cost", None if self.cost is None else part(self.cost, "cost"))
+        self._check_options()
         if self.result.noise and self.model.noise not in (None, Counts()):
             raise SondageError(
                 f"{self.goal.result} is counts, so the model can name no other noise."
@@ -100,6 +102,31 @@ class Spec:
             with within("candidates"):
                 settle("candidates", self.space.tidied(self.points(self.candidates)))
         _ = self.parsed_rules
+
+    def _check_options(self) -> None:
+        """An option that does not apply to the goal is an error, and not passed over."""
+        acquisitions.require_fit(self.acquisition, self.goal)
+        if self.cost and not self.acquisition.is_gain:
+            raise SondageError(
+                f"A cost cannot divide the {self.acquisition.title}: it may be negative."
+            )
+        if isinstance(self.cost, Travel):
+            self.cost.price(self.space)
+        if self.stop.cost and not self.cost:
+            raise SondageError("To stop at a total cost, the campaign needs a cost.")
+        if self.stop.gain_below and self.maps:
+            raise SondageError(
+                "gain_below is for an optimum. A map or region stops at error_below."
+            )
+        if self.stop.error_below and not self.maps:
+            raise SondageError(
+                "error_below is for a map or region. An optimum stops at gain_below."
+            )
+
+    @property
+    def maps(self) -> bool:
+        """Whether the goal is the whole space, and not an optimum."""
+        return isinstance(self.goal, Map | Region)
 
     def _check_names(self) -> None:
         if not self.variables:
@@ -134,6 +161,8 @@ class Spec:
     @cached_property
     def full_model(self) -> Model:
         model = self.model.with_usual(noise=Counts()) if self.result.noise else self.model
+        if self.maps:
+            return model.for_maps()
         if self.candidates is not None and not model.kernel:
             # Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
             # It then takes over part of the scatter that would be put down to noise.
@@ -147,7 +176,7 @@ class Spec:
 
         Telling does not wait for this, so that a broken model never costs a result.
         """
-        for function in functions((self.model, self.acquisition)):
+        for function in functions((self.model, self.acquisition, self.cost)):
             if isinstance(function, Absent):
                 function()
         if self.model != Model():
@@ -164,7 +193,7 @@ class Spec:
     def design_size(self) -> int:
         if self.initial_runs is not None:
             return self.initial_runs
-        size = design.default_size(self.space)
+        size = design.default_size(self.space) * (2 if self.maps else 1)
         return min(size, max(2, 2 * self.stop.runs // 3)) if self.stop.runs else size
 
     def columns(self, table: Any) -> csv.Columns:

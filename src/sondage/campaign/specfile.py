@@ -11,6 +11,7 @@ import numpy as np
 from sondage import checks, parts, references
 from sondage.campaign.results import Result
 from sondage.campaign.spec import Spec, within
+from sondage.decide import acquisitions
 from sondage.decide.goals import GOALS
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
@@ -72,10 +73,10 @@ def _arguments(text: str, folder: Path, given: Spec | None) -> dict[str, Any]:
         raise SondageError("It needs a table of [variables], and a [goal].")
     for key, build in (("variables", _variable), ("results", _result)):
         table[key] = _section(table.get(key, {}), key, build)
-    if "acquisition" in table:
-        table["acquisition"] = _with_functions(
-            table["acquisition"], given and given.acquisition, folder
-        )
+    if isinstance(table.get("cost"), dict):
+        table["cost"].setdefault("name", "travel")
+    for key in table.keys() & {"acquisition", "cost"}:
+        table[key] = _with_functions(table[key], getattr(given, key, None), folder)
     if isinstance(table.get("model"), dict):
         table["model"] = {
             key: _with_functions(entry, getattr(given and given.model, key, None), folder)
@@ -104,7 +105,10 @@ def _with_functions(entry: Any, passed: Any, folder: Path) -> Any:
     if isinstance(entry, list):
         return [_with_functions(inner, None, folder) for inner in entry]
     if isinstance(entry, dict):
-        return {k: v if k == "on" else _with_functions(v, None, folder) for k, v in entry.items()}
+        return {
+            k: v if k in ("on", "speed") else _with_functions(v, None, folder)
+            for k, v in entry.items()
+        }
     try:
         return references.load(entry, folder) if references.is_reference(entry) else entry
     except SondageError as error:
@@ -149,10 +153,12 @@ def _result(given: Any) -> Any:
 
 
 def _goal(table: Mapping[str, Any]) -> Any:
-    goals = [GOALS[checks.among(key, GOALS, "The key")](result) for key, result in table.items()]
-    if len(goals) != 1:
+    for key in table:
+        checks.among(key, [*GOALS, "below", "above"], "The key")
+    if len(kinds := [key for key in table if key in GOALS]) != 1:
         raise SondageError('It needs exactly one line, like maximize = "yield".')
-    return goals[0]
+    options = {key: value for key, value in table.items() if key not in GOALS}
+    return parts.from_table(GOALS[kinds[0]], {"result": table[kinds[0]]} | options)
 
 
 def _absent(name: str) -> Callable[[Settings], bool]:
@@ -179,16 +185,20 @@ def functions_of(spec: Spec) -> Functions:
 def to_table(spec: Spec) -> dict[str, Any]:
     """Plain values, in full: two specifications agree where their tables do."""
     goal = next(key for key, kind in GOALS.items() if isinstance(spec.goal, kind))
+    limits = {key: value for key, value in parts.to_table(spec.goal).items() if key != "result"}
+    usual = acquisitions.usual(spec.goal, is_listed=spec.candidates is not None)
     return {
         "seed": spec.seed,
         "rules": [given for given in spec.rules if isinstance(given, str)],
         "python_rules": list(functions_of(spec)),
         "candidates": None if spec.candidates is None else f"{len(spec.candidates)} rows",
         "initial_runs": spec.initial_runs,
-        "acquisition": parts.spelling(spec.acquisition),
+        # The usual one is left out, so that it follows an edit to the goal.
+        "acquisition": None if spec.acquisition == usual else parts.spelling(spec.acquisition),
+        "cost": parts.spelling(spec.cost),
         "variables": {name: _variable_table(v) for name, v in spec.variables.items()},
         "results": {name: parts.to_table(result) for name, result in spec.results.items()},
-        "goal": {goal: spec.goal.result},
+        "goal": {goal: spec.goal.result} | limits,
         "stop": parts.to_table(spec.stop),
         "model": parts.to_table(spec.model),
     }
@@ -217,7 +227,7 @@ def write(folder: Path, spec: Spec) -> None:
 
     document: dict[str, Any] = {}
     for key, value in to_table(spec).items():
-        if key != "acquisition" and isinstance(value, dict) and value:
+        if key not in ("acquisition", "cost") and isinstance(value, dict) and value:
             document[key] = {name: inline(entry) for name, entry in value.items()}
         elif value not in (None, [], {}):
             document[key] = inline(value)

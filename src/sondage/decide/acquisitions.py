@@ -7,18 +7,21 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr
 
 from sondage import checks
 from sondage.decide.gain import gain_in_utility, improvement
+from sondage.decide.goals import Goal, Map, Region
 from sondage.errors import SondageError
 from sondage.gp import own
-from sondage.gp.frame import Columns
+from sondage.gp.frame import Columns, Frame
 from sondage.gp.priors import Prior
 from sondage.inference.mixture import Mixture
 from sondage.parts import Own, named
 
 Score = Callable[[np.ndarray], np.ndarray]
+
+TAILS = 4  # degrees of freedom
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Acquisition(ABC):
     title: ClassVar[str]
     decisions = "space"  # where `best` may lie
     sign: ClassVar[int] = 0  # 1 if it makes no sense when minimising, and −1 when maximising
+    is_gain: ClassVar[bool] = True  # is it never negative, so that a cost can divide it?
     is_repeatable: ClassVar[bool] = True  # does a point score the same in every call?
 
     @abstractmethod
@@ -64,14 +68,14 @@ class EGU(Acquisition):
     def score(self, now: Situation) -> Score:
         """Each candidate joins the decisions for its own score."""
         mixture, members, unit = now.mixture, now.mixture.members, now.unit
-        options = members.at(now.decisions)
+        options = mixture.at(now.decisions)
 
         def gain(x: np.ndarray) -> np.ndarray:
-            at = members.at(x)
+            at = mixture.at(x)
             means = np.empty((len(x), len(mixture.weights), len(now.decisions) + 1))
             covariances = np.empty_like(means)
             means[..., :-1], means[..., -1] = options.mean, at.mean.T
-            covariances[..., :-1] = members.covariance(at, options).transpose(1, 0, 2)
+            covariances[..., :-1] = mixture.covariance(at, options).transpose(1, 0, 2)
             covariances[..., -1] = at.variance.T
             sd = np.sqrt(at.variance + members.jitter(x) + mixture.noise(x))
             return unit * gain_in_utility(mixture.weights, at.mean.T, sd.T, means, covariances)
@@ -128,7 +132,7 @@ class Probability(Acquisition):
     title = "probability"
 
     def __post_init__(self) -> None:
-        checks.band(self.above, self.below)
+        checks.settle_band(self)
 
     def score(self, now: Situation) -> Score:
         return lambda x: now.mixture.chance_between(x, self.above, self.below)
@@ -162,25 +166,60 @@ class GradientVariance(Acquisition):
         return weighted
 
 
+class Integrated(Acquisition):
+    """The mean over the space of `worth` × how far a reading would lower the variance there."""
+
+    @abstractmethod
+    def worth(self, frame: Frame, mean: np.ndarray, variance: np.ndarray) -> np.ndarray: ...
+
+    def score(self, now: Situation) -> Score:
+        mixture = now.mixture
+        everywhere = mixture.at(now.reference())
+        floor = mixture.members.jitter(everywhere.x)
+        worth = self.worth(mixture.frame, everywhere.mean, everywhere.variance + floor)
+
+        def fall(x: np.ndarray) -> np.ndarray:
+            at = mixture.at(x)
+            explained = (worth[:, None] @ mixture.covariance(everywhere, at) ** 2)[:, 0]
+            total = at.variance + mixture.members.jitter(x) + mixture.noise(x)
+            return mixture.weights @ (explained / total) / len(everywhere.x)
+
+        return fall
+
+
 @named("acquisition", "integrated-variance")
 @dataclass(frozen=True)
-class IntegratedVariance(Acquisition):
+class IntegratedVariance(Integrated):
     """How far a reading would lower the variance, on average over the whole space."""
 
     title = "fall in the mean variance"
 
-    def score(self, now: Situation) -> Score:
-        mixture, members = now.mixture, now.mixture.members
-        everywhere = members.at(now.reference())
-        worth = mixture.frame.slope(everywhere.mean) ** 2 / len(everywhere.x)
+    def worth(self, frame: Frame, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        return frame.slope(mean) ** 2
 
-        def fall(x: np.ndarray) -> np.ndarray:
-            at = members.at(x)
-            explained = (worth[:, None] @ members.covariance(everywhere, at) ** 2)[:, 0]
-            total = at.variance + members.jitter(x) + mixture.noise(x)
-            return mixture.weights @ (explained / total)
 
-        return fall
+@named("acquisition", "misclassification")
+@dataclass(frozen=True, kw_only=True)
+class Misclassification(Integrated):
+    """How much of the space a reading should move to the right side of a region's edge.
+
+    Each place counts with its chance of being on the wrong side, times the share of its variance
+    that the reading explains. The chance has heavy tails, which keeps up the search for islands.
+    """
+
+    below: float = math.inf
+    above: float = -math.inf
+    title = "fall in the misplaced share"
+
+    def __post_init__(self) -> None:
+        checks.settle_band(self)
+
+    def worth(self, frame: Frame, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        low, high = (
+            stdtr(TAILS, (end - mean) / np.sqrt(variance))
+            for end in frame.band(self.above, self.below)
+        )
+        return np.minimum(high - low, low + 1 - high) / variance
 
 
 @named("acquisition", "information-gain")
@@ -206,7 +245,7 @@ class UpperConfidenceBound(Acquisition):
     """mean + `sds` standard deviations."""
 
     sds: float = 2.0
-    title, sign = "upper confidence bound", 1
+    title, sign, is_gain = "upper confidence bound", 1, False
 
     def __post_init__(self) -> None:
         checks.finite(self.sds, "sds")
@@ -232,7 +271,7 @@ class LowerConfidenceBound(UpperConfidenceBound):
 class Thompson(Acquisition):
     """One whole function, drawn from the belief; its negative when minimising."""
 
-    title, is_repeatable = "value of a function drawn from the belief", False
+    title, is_gain, is_repeatable = "value of a function drawn from the belief", False, False
 
     def score(self, now: Situation) -> Score:
         return lambda x: now.mixture.frame.link.sign * now.mixture.draws(x, 1, now.rng)[0]
@@ -257,7 +296,17 @@ class OwnAcquisition(Own, Acquisition, role="acquisition"):
         return lambda x: own.call(self, (len(x),), Columns(frame, x), predict(x), **values)
 
 
-def require_direction(acquisition: Acquisition, sign: int) -> None:
-    if acquisition.sign * sign < 0:
-        wanted, goal = ("upper", "maximise") if sign > 0 else ("lower", "minimise")
-        raise SondageError(f'To {goal}, the acquisition must be "{wanted}-confidence-bound".')
+def require_fit(acquisition: Acquisition, goal: Goal) -> None:
+    if isinstance(goal, Map | Region):
+        if isinstance(acquisition, EGU | ExpectedImprovement | ProbabilityOfImprovement):
+            raise SondageError(f"The {acquisition.title} needs a goal to maximise or minimise.")
+    elif acquisition.sign * goal.sign < 0:
+        wanted, aim = ("upper", "maximise") if goal.sign > 0 else ("lower", "minimise")
+        raise SondageError(f'To {aim}, the acquisition must be "{wanted}-confidence-bound".')
+
+
+def usual(goal: Goal, is_listed: bool) -> Acquisition:
+    if isinstance(goal, Region):
+        return Misclassification(below=goal.below, above=goal.above)
+    # Rows of a list differ in ways that no model foresees, so a tried one is the safe answer.
+    return IntegratedVariance() if isinstance(goal, Map) else EGU("tried" if is_listed else "space")

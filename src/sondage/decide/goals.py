@@ -1,7 +1,10 @@
-"""What a campaign is for."""
+"""What a campaign is for. Everything below the campaign maximises `sign` times the result."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
+
+from sondage import checks
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,32 @@ class Minimize:
     sign: ClassVar[int] = -1
 
 
-# Everything below the campaign maximises `sign` times the result.
-Goal = Maximize | Minimize
-GOALS: dict[str, type[Goal]] = {"maximize": Maximize, "minimize": Minimize}
+@dataclass(frozen=True)
+class Map:
+    """Learn a result everywhere, with the least mean squared error."""
+
+    result: str
+    sign: ClassVar[int] = 1
+
+
+@dataclass(frozen=True)
+class Region:
+    """Find where a result is below a value, above one, or between the two."""
+
+    result: str
+    _: KW_ONLY
+    below: float = math.inf
+    above: float = -math.inf
+    sign: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        checks.settle_band(self)
+
+
+Goal = Maximize | Minimize | Map | Region
+GOALS: dict[str, type[Goal]] = {
+    "maximize": Maximize,
+    "minimize": Minimize,
+    "map": Map,
+    "region": Region,
+}

@@ -5,13 +5,16 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from sondage.decide.acquisitions import EGU, Acquisition, ExpectedImprovement
-from sondage.decide.search import Search
-from sondage.errors import Exhausted
+from sondage.decide.acquisitions import EGU, Acquisition, ExpectedImprovement, Integrated
+from sondage.decide.costs import Price
+from sondage.decide.mapping import best_site
+from sondage.decide.search import Search, Worth
+from sondage.decide.survey import Survey
+from sondage.errors import Exhausted, SondageError
 from sondage.inference.belief import Belief
 from sondage.inference.readings import SAME_SETTING
 from sondage.space import design
-from sondage.space.domains import Domain, distances, settable
+from sondage.space.domains import Domain, Listed, distances, settable
 
 APART = 0.03  # of a range: open runs are kept this far apart while there is room
 FAILING = 0.1  # of a range: the reach of a repeated failure
@@ -38,12 +41,16 @@ class Planner:
     initial_runs: int
     seed: tuple[int, ...]
     belief: Belief | None  # None until two readings differ
+    survey: Survey | None
+    maps: bool  # is the goal the whole space, and not an optimum?
     tried: np.ndarray  # the points of the readings, in their order
     exact: np.ndarray  # for each reading: is its stated noise 0?
     pending: np.ndarray
     failed: np.ndarray
     centres_asked: int
-    offered: Domain | None = None  # narrows the next run, but not the final decision
+    price: Price | None
+    last: np.ndarray  # where the instrument was last: one row, or none
+    offered: Listed | None = None  # narrows the next run, but not the final decision
 
     def _rng(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([*self.seed, purpose, len(self.pending)])
@@ -52,7 +59,25 @@ class Planner:
         # A setting with nothing but suspicious readings has not been tried in earnest.
         points = self._settable[~belief.suspicious]
         tried = points[~np.isnan(points[:, 0])]
-        return Search(self.domain, self.acquisition, belief.mixture, tried, self._rng(purpose))
+        return Search(
+            self.domain, self.acquisition, belief.mixture, tried, self._rng(purpose), self._per_cost
+        )
+
+    @property
+    def position(self) -> np.ndarray:
+        """Where the instrument will be once the open runs are done: one row, or none."""
+        return np.vstack([self.last, self.pending])[-1:]
+
+    def _per_cost(self, worth: Worth) -> Worth:
+        if (price := self.price) is None or not len(self.position):
+            return worth
+
+        def rate(points: np.ndarray) -> np.ndarray:
+            if (scores := worth(points)).min() < 0:
+                raise SondageError("A cost can only divide an acquisition that is never negative.")
+            return scores / price(self.position, points)
+
+        return rate
 
     @cached_property
     def _settable(self) -> np.ndarray:
@@ -64,9 +89,8 @@ class Planner:
     def after(self, proposal: Proposal) -> "Planner":
         """With the proposal open."""
         centres = self.centres_asked + (proposal.motive == "centre")
-        return replace(
-            self, pending=np.vstack([self.pending, proposal.point]), centres_asked=centres
-        )
+        pending = np.vstack([self.pending, proposal.point])
+        return replace(self, pending=pending, centres_asked=centres)
 
     @property
     def _where(self) -> Domain:
@@ -89,7 +113,12 @@ class Planner:
     @cached_property
     def proposal(self) -> Proposal:
         """The one exit: whatever proposed the point, bounds, steps and rules are checked here."""
-        for propose in (self._initial, self._check, self._most_useful, self._gap):
+        steps = (
+            (self._second_look, self._most_telling)
+            if self.maps
+            else (self._check, self._most_useful)
+        )
+        for propose in (self._initial, *steps, self._gap):
             if (found := propose()) and self._where.allows(found.point[None])[0]:
                 return found
         raise Exhausted(
@@ -102,7 +131,9 @@ class Planner:
             return None
         replicates = design.centre_replicates(self.initial_runs) - self.centres_asked
         # Exact readings need no replicates, and a row on offer may not be there a second time.
-        replicates = 0 if self.offered or self.exact.any() else min(max(replicates, 0), left)
+        replicates = (
+            0 if self.maps or self.offered or self.exact.any() else min(max(replicates, 0), left)
+        )
         if replicates == left:
             return Proposal(self.domain.middle(), "centre")
         centres = np.tile(self.domain.middle(), (replicates, 1)) if replicates else self.tried[:0]
@@ -120,7 +151,8 @@ class Planner:
             pool = pool[distances(space, pool, taken).min(axis=1) > 0]
         if not len(pool):
             return None
-        return pool[design.max_projection(space, pool, taken, count)[0]]
+        chosen = pool[design.max_projection(space, pool, taken, count)]
+        return chosen[self._per_cost(lambda points: np.ones(len(points)))(chosen).argmax()]
 
     def _check(self) -> Proposal | None:
         """Repeat a suspicious reading that would be the best if true: it may be a narrow peak."""
@@ -158,6 +190,35 @@ class Planner:
             return chosen and Proposal(chosen[0], "score", found[1], score=chosen[1])
         negligible = found[1] < NEGLIGIBLE * self.belief.likelihood.scaling.spread
         return None if negligible else Proposal(found[0], "gain", found[1])
+
+    def _second_look(self) -> Proposal | None:
+        """Measure again as near as can be to a doubted reading: it may be a sharp feature."""
+        space = self.domain.space
+        for run in np.flatnonzero(self.belief.doubted).tolist() if self.belief else ():
+            here, since = (
+                self.tried[[run]],
+                np.vstack([self.tried[run + 1 :], self.pending, self.failed]),
+            )
+            looked = distances(space, here, since).min(initial=np.inf)
+            if looked > SAME_SETTING:
+                point = settable(self._where, here)
+                if distances(space, here, point)[0, 0] < min(0.99 * looked, FAILING):
+                    return Proposal(point[0], "check", checks=run)
+        return None
+
+    def _most_telling(self) -> Proposal | None:
+        if self.belief is None or self.survey is None:
+            return None
+        if isinstance(self.acquisition, Integrated):
+            mixture = self.belief.leading.awaiting(self.domain.space.encode(self.pending))
+            survey = self.survey.given(mixture.members)
+            found = best_site(
+                survey, mixture, self.acquisition, self.offered, self._usable, self._per_cost
+            )
+        else:
+            search = self._search(self.belief, purpose=3)
+            found = search.highest(self.pending, self._where, self._usable)
+        return found and Proposal(found[0], "score", score=found[1])
 
     def _gap(self) -> Proposal | None:
         point = self._spread_out(1, self.tried[:0])

@@ -10,6 +10,7 @@ from sondage.decide.acquisitions import Acquisition, ExpectedImprovement, Score,
 from sondage.inference.mixture import Mixture
 from sondage.space.domains import Domain
 
+Worth = Callable[[np.ndarray], np.ndarray]  # points -> their scores
 Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
 
 SCREENED, SCREENED_NEARBY = 256, 96
@@ -42,6 +43,7 @@ class Search:
     mixture: Mixture
     tried: np.ndarray  # the tried points that could be recommended
     rng: np.random.Generator
+    per_cost: Callable[[Worth], Worth]
 
     def _on_points(self, score: Score) -> Score:
         return lambda points: score(self.domain.space.encode(points))
@@ -68,6 +70,19 @@ class Search:
             if len(steps):
                 points, scores = np.vstack([points, steps]), np.append(scores, score(steps))
         return points[scores.argmax()], float(scores.max())
+
+    def _cheapest(
+        self,
+        score: Score,
+        points: np.ndarray,
+        radii: tuple[float, ...],
+        breadth: int,
+        where: Domain,
+        usable: Filter,
+    ) -> tuple[np.ndarray, float]:
+        """The point that scores most for its cost, and its score before that."""
+        point, rate = self._climb(self.per_cost(score), points, radii, breadth, where, usable)
+        return point, rate / float(self.per_cost(lambda _: np.ones(1))(point[None])[0])
 
     @cached_property
     def _many(self) -> Mixture:
@@ -119,7 +134,7 @@ class Search:
             return None
         score = self._score(self.acquisition, mixture, self._best_tried)
         radii = FINE_RADII[1::2] if self.acquisition.is_repeatable else ()
-        return self._climb(score, pool, radii, 2 * BREADTH, where, usable)
+        return self._cheapest(score, pool, radii, 2 * BREADTH, where, usable)
 
     def most_gainful(
         self, gain: Acquisition, pending: np.ndarray, where: Domain, usable: Filter
@@ -137,7 +152,7 @@ class Search:
         pool = usable(np.vstack([where.sample(SCREENED, self.rng), nearby]))
         if not len(pool):
             return None
-        promise = self._score(ExpectedImprovement(), few, decisions)(pool)
+        promise = self.per_cost(self._score(ExpectedImprovement(), few, decisions))(pool)
         shortlist = distinct(top(pool, promise, SHORTLIST))
         if anywhere:
             starts = np.vstack([decisions, shortlist])
@@ -147,4 +162,6 @@ class Search:
             decisions = distinct(top(decisions, mean(decisions), len(decisions)))
         close = usable(self._near(decisions[:1], NEAR_LEADER, NEARBY_RADIUS, where))
         worth = self._score(gain, many, decisions)
-        return self._climb(worth, np.vstack([shortlist, close]), RUN_RADII, BREADTH, where, usable)
+        return self._cheapest(
+            worth, np.vstack([shortlist, close]), RUN_RADII, BREADTH, where, usable
+        )

@@ -13,25 +13,36 @@ DEFAULT_GAIN = 0.002  # of the readings' spread
 
 @dataclass(frozen=True, kw_only=True)
 class Stop:
-    """Stop at `runs` in total, or once a run should gain less than `gain_below` of the result."""
+    """Stop at a total of `runs` or of `cost`, or once there is little left to learn.
+
+    For an optimum, that is when a run should gain less than `gain_below`. For a map, it is when the
+    expected error is under `error_below`; for a region, that is the share of the space misplaced.
+    """
 
     runs: int | None = None
+    cost: float | None = None
     gain_below: float | None = None
+    error_below: float | None = None
 
     def __post_init__(self) -> None:
         if self.runs is not None:
             object.__setattr__(self, "runs", checks.whole(self.runs, "runs", 1))
-        if self.gain_below is not None:
-            object.__setattr__(self, "gain_below", checks.positive(self.gain_below, "gain_below"))
+        for name in ("cost", "gain_below", "error_below"):
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, checks.positive(given, name))
 
 
 @dataclass(frozen=True)
 class Advice:
-    """`expected_gain` is that of the next run, in the result's units; None until it is known."""
+    """`expected_gain` is that of the next run, in the result's units; None until it is known.
+
+    `error` is that of a map or a region, as `Stop` takes it.
+    """
 
     stop: bool
     reason: str
     expected_gain: float | None = None
+    error: float | None = None
 
 
 def settled(gains: Mapping[int, float], threshold: float) -> bool:

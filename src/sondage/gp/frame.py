@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from sondage import checks
 from sondage.errors import SondageError
@@ -75,6 +76,18 @@ class Frame:
 
     def unscaled(self, scaled: np.ndarray) -> np.ndarray:
         return self.link.inverse(self.centre + self.spread * scaled)
+
+    def band(self, above: float, below: float) -> np.ndarray:
+        """The lower and the upper limit on the scaled problem."""
+        return np.sort(self.scaled(np.array([above, below])))
+
+    def chance_between(
+        self, mean: np.ndarray, sd: np.ndarray, above: float, below: float
+    ) -> np.ndarray:
+        """That a scaled normal response lies between two values in the user's units."""
+        low, high = ((end - mean) / sd for end in self.band(above, below))
+        side = np.where(low > 0, -1, 1)  # from the nearer tail, so small chances keep their digits
+        return np.abs(ndtr(side * high) - ndtr(side * low))
 
     def slope(self, scaled: np.ndarray) -> np.ndarray:
         """How many of the result's units one scaled unit is worth here."""

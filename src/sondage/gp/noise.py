@@ -43,15 +43,17 @@ class Noise:
 @named("noise", "learnt")
 @dataclass(frozen=True)
 class Learnt(Noise):
-    """One learnt level. `typical` is the prior median of its sd, in spreads of the readings."""
+    """One learnt level. The prior of its sd, in spreads of the readings, is log-normal."""
 
     typical: float = 0.2
+    width: float = 0.9
 
     def __post_init__(self) -> None:
         checks.positive(self.typical, "typical")
+        checks.positive(self.width, "width")
 
     def parameters(self, frame: Frame) -> Parameters:
-        return {"noise": Parameter(LogNormal(self.typical, 0.9), amplitude=True)}
+        return {"noise": Parameter(LogNormal(self.typical, self.width), amplitude=True)}
 
     def at(self, x: np.ndarray, frame: Frame) -> Formula:
         return lambda theta: Evaluated(

@@ -205,13 +205,23 @@ class Posterior:
     def jitter(self, x: np.ndarray) -> np.ndarray:
         return JITTER + RELATIVE_JITTER * self.process.variance(self.theta, x)
 
-    def extended(self, at: Outlook, y: np.ndarray | float, noise: np.ndarray) -> "Posterior":
-        """With one more reading at the outlook's only point, by adding a row to each factor."""
-        members, n = self.whitened.shape
-        pivot = np.sqrt((at.variance + self.jitter(at.x))[:, 0] + noise)
-        whitener = np.empty((members, n + 1, n + 1))
-        whitener[:, :n, :n], whitener[:, :n, n] = self.whitener, 0
-        whitener[:, n, :n] = (at.basis.transpose(0, 2, 1) @ self.whitener)[:, 0] / -pivot[:, None]
-        whitener[:, n, n] = 1 / pivot
-        whitened = np.column_stack([self.whitened, (y - at.mean[:, 0]) / pivot])
+    def extended(self, at: Outlook, y: np.ndarray, noise: np.ndarray) -> "Posterior":
+        """With readings at the outlook's points too, by adding rows to each factor."""
+        (members, n), new = self.whitened.shape, len(at.x)
+        total = at.variance + self.jitter(at.x) + noise
+        if new == 1:
+            corner = total[..., None] ** -0.5
+        else:
+            covariance = self.covariance(at, at)
+            covariance[:, range(new), range(new)] = total
+            corner = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
+        whitener = np.empty((members, n + new, n + new))
+        whitener[:, :n, :n], whitener[:, :n, n:], whitener[:, n:, n:] = self.whitener, 0, corner
+        whitener[:, n:, :n] = -corner @ at.basis.transpose(0, 2, 1) @ self.whitener
+        whitened = np.hstack([self.whitened, (corner @ (y - at.mean)[..., None])[..., 0]])
         return replace(self, x=np.vstack([self.x, at.x]), whitener=whitener, whitened=whitened)
+
+    def first(self, runs: int) -> "Posterior":
+        """As it was before the later readings."""
+        whitener, whitened = self.whitener[:, :runs, :runs], self.whitened[:, :runs]
+        return replace(self, x=self.x[:runs], whitener=whitener, whitened=whitened)

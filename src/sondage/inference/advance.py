@@ -10,7 +10,7 @@ from sondage.inference.methods import SMC
 from sondage.inference.model import Model
 from sondage.inference.readings import Readings, Scaling
 from sondage.inference.smc import filtered
-from sondage.inference.training import trained
+from sondage.inference.training import extended, trained
 
 MAX_READINGS = 5000  # memory grows with the square, and time with the cube
 RESCALE_AT, RESTART_AT = 1.6, 6.0  # drift of the readings' spread
@@ -34,11 +34,21 @@ def advance(
             earlier = None
         infer = filtered if isinstance(likelihood.method, SMC) else trained
         earlier = infer(earlier, likelihood, rng)
+        if model.local_scale:
+            return earlier.locally_scaled()
         # A reading that the model rejects and its repeats bear out is a narrow peak.
         confirmed = readings.confirmed & ~readings.same_setting(peaks)
         if not confirmed.any() or not (unexplained := confirmed & earlier.suspicious).any():
             return earlier
         peaks = (*peaks, int(unexplained.argmax()))
+
+
+def extend(earlier: Belief, readings: Readings) -> Belief:
+    """With the new readings and no training, however much that is due."""
+    old = earlier.likelihood
+    return extended(
+        earlier, Likelihood(old.model, old.process.frame, readings, old.scaling, old.peaks)
+    )
 
 
 def _still_serves(old: Likelihood, readings: Readings, wanted: Scaling) -> bool:

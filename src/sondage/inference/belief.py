@@ -1,14 +1,18 @@
 """A belief is a weighted set of Gaussian processes, with the readings that it rests on."""
 
 import io
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from sondage.gp.frame import Frame
+from sondage.gp.hyperparameters import Theta
+from sondage.gp.noise import SUSPICIOUS
 from sondage.gp.process import Posterior
 from sondage.inference.likelihood import Likelihood
+from sondage.inference.local import LocalScale, Scale
+from sondage.inference.methods import SMC
 from sondage.inference.mixture import Mixture
 from sondage.inference.model import Model
 from sondage.inference.optima import Optimum
@@ -26,11 +30,48 @@ class Belief:
     members: Posterior
     chains: np.ndarray | None = None  # MCMC's z: (draws, chains, hyperparameters)
     optima: list[Optimum] | None = None  # if they were found on these very readings
+    local_scale: Scale | None = None
 
     @cached_property
     def mixture(self) -> Mixture:
         weights = np.exp(self.cloud.log_weights)
-        return Mixture(self.members, weights / weights.sum(), self.likelihood.expected_noise)
+        return Mixture(self.members, weights / weights.sum(), self._noise, self.local_scale)
+
+    def _noise(self, theta: Theta, x: np.ndarray) -> np.ndarray:
+        noise = self.likelihood.expected_noise(theta, x)
+        if self.local_scale is None or self.likelihood.mostly_stated:
+            return noise
+        return noise * np.minimum(self.local_scale(x), 1)
+
+    @cached_property
+    def leading(self) -> Mixture:
+        """The heaviest member alone."""
+        if len(self.cloud.z) == 1:
+            return self.mixture
+        member = self.members.select(np.array([self.cloud.log_weights.argmax()]))
+        return replace(self.mixture, members=member, weights=np.ones(1))
+
+    @property
+    def trained_on(self) -> int:
+        """How many of the readings its hyperparameters were learnt from."""
+        return (
+            len(self.members.x) if isinstance(self.likelihood.method, SMC) else self.cloud.moved_at
+        )
+
+    def locally_scaled(self) -> "Belief":
+        """With a local scale, if its model has one. Like the rest, that is learnt at a training."""
+        if self.local_scale or not self.likelihood.model.local_scale or self.trained_on < 3:
+            return self
+        member, grades = self.leading.members.first(self.trained_on), self.leader[1]
+        errors, totals = (values[0] for values in member.leave_one_out())
+        noise = self.likelihood.noise(member.theta, grades[None, : self.trained_on])[0]
+        response = np.maximum(totals - noise, member.jitter(member.x)[0])
+        return replace(self, local_scale=LocalScale(self.likelihood, errors, response, noise))
+
+    @property
+    def doubted(self) -> np.ndarray:
+        """The heaviest member's outliers. `suspicious` is surer, and slower."""
+        return self.likelihood.model.outliers.inflation[self.leader[1]] >= SUSPICIOUS
 
     @property
     def leader(self) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +91,11 @@ class Belief:
     def to_bytes(self) -> bytes:
         """All but the factors, which are large and quickly rebuilt."""
         file, likelihood = io.BytesIO(), self.likelihood
-        arrays = asdict(self.cloud) | asdict(likelihood.readings)
+        arrays = {
+            f.name: getattr(part, f.name)
+            for part in (self.cloud, likelihood.readings)
+            for f in fields(part)
+        }
         arrays |= {} if self.chains is None else {"chains": self.chains}
         np.savez(file, scaling=likelihood.scaling, peaks=likelihood.peaks, **arrays)
         return file.getvalue()
@@ -63,4 +108,4 @@ class Belief:
         scaling, peaks = Scaling(*arrays["scaling"].tolist()), tuple(arrays["peaks"].tolist())
         likelihood = Likelihood(model, frame, readings, scaling, peaks)
         members = likelihood.posterior(cloud.z, cloud.grades)
-        return cls(likelihood, cloud, members, arrays.get("chains"))
+        return cls(likelihood, cloud, members, arrays.get("chains")).locally_scaled()

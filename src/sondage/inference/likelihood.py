@@ -75,7 +75,9 @@ class Likelihood:
         """The log prior of each run's grades: (runs, grades)."""
         outliers = self.model.outliers
         doubting = outliers.inflation >= noise.SUSPICIOUS
-        barred = np.outer(self.readings.trusted(self.peaks), doubting)
+        barred = np.outer(
+            self.readings.trusted(None if self.model.local_scale else self.peaks), doubting
+        )
         logs = np.where(barred, -np.inf, outliers.log_prior)
         return logs - log_sum(logs)[:, None]
 
@@ -125,7 +127,7 @@ class Likelihood:
         weighted by the inverse square of the distance.
         """
         known = self.stated[~np.isnan(self.stated)]
-        if 2 * len(known) <= len(self.stated):
+        if not self.mostly_stated:
             return self.unstated_noise(x)(theta).values
         if not np.ptp(known):
             return np.full((count(theta), len(x)), known[0])
@@ -133,6 +135,10 @@ class Likelihood:
         weights = 1 / (gaps**2 + 0.01 * gaps[:, -1:] ** 2 + 1e-12)
         sd = (weights * np.sqrt(known[nearest])).sum(axis=1) / weights.sum(axis=1)
         return np.tile(sd**2, (count(theta), 1))
+
+    @cached_property
+    def mostly_stated(self) -> bool:
+        return bool(2 * np.isnan(self.stated).sum() < len(self.stated))
 
     @cached_property
     def _stating(self) -> KDTree:
@@ -151,11 +157,13 @@ class Likelihood:
         theta = self.theta(z)
         return self.conditioning(grades.shape[1]).posterior(theta, self.noise(theta, grades))
 
-    def next_reading(self, members: Posterior) -> tuple[Outlook, np.ndarray, np.ndarray]:
-        """The outlook at the next run and, for each grade, its noise and log p(reading, grade)."""
-        run = len(members.x)
-        at = members.at(self.x[run : run + 1])
-        ordinary = self.ordinary_noise(members.theta, slice(run, run + 1))[:, 0]
-        variances = self.model.outliers.variances(ordinary)
-        density = log_normal(self.y[run] - at.mean, at.variance + members.jitter(at.x) + variances)
-        return at, variances, density + self.grade_prior[run] - np.log(self.scaling.spread)
+    def next_readings(
+        self, members: Posterior, count: int
+    ) -> tuple[Outlook, np.ndarray, np.ndarray]:
+        """The outlook at the next runs and, for each grade, the noise and log p(y, grade)."""
+        runs = slice(len(members.x), len(members.x) + count)
+        at = members.at(self.x[runs])
+        variances = self.model.outliers.variances(self.ordinary_noise(members.theta, runs))
+        response = (at.variance + members.jitter(at.x))[..., None]
+        density = log_normal((self.y[runs] - at.mean)[..., None], response + variances)
+        return at, variances, density + self.grade_prior[runs] - np.log(self.scaling.spread)

@@ -71,6 +71,7 @@ class MCMC:
         _settle(self, chains=(2, 1000), draws=(20, 100_000), members=(1, 20_000))
 
 
+@named("inference", "mode")
 @dataclass(frozen=True)
 class Mode:
     """One optimum, found as quickly as can be: on neighbourhoods of runs, and with no Hessian."""

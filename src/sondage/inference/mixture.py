@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from sondage.errors import SondageError
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
-from sondage.gp.process import Posterior, cholesky
+from sondage.gp.process import Outlook, Posterior, cholesky
+from sondage.inference.local import Scale
 from sondage.inference.particles import systematic
 
 CHUNK = 2**20  # matrix entries at once, so that memory does not grow with the points asked about
@@ -38,6 +39,7 @@ class Mixture:
     members: Posterior
     weights: np.ndarray
     expected_noise: Callable[[Theta, np.ndarray], np.ndarray]
+    local_scale: Scale | None = None
 
     @property
     def frame(self) -> Frame:
@@ -46,6 +48,20 @@ class Mixture:
     def noise(self, x: np.ndarray) -> np.ndarray:
         """The variance that each member expects of a new reading: (members, points)."""
         return self.expected_noise(self.members.theta, x)
+
+    def scale(self, x: np.ndarray) -> np.ndarray:
+        """The factor on the members' variances."""
+        return self.local_scale(x) if self.local_scale else np.ones(len(x))
+
+    def at(self, x: np.ndarray) -> Outlook:
+        at = self.members.at(x)
+        return at._replace(variance=at.variance * self.scale(x)) if self.local_scale else at
+
+    def covariance(self, a: Outlook, b: Outlook) -> np.ndarray:
+        covariance = self.members.covariance(a, b)
+        if self.local_scale:
+            covariance *= np.sqrt(np.outer(self.scale(a.x), self.scale(b.x)))
+        return covariance
 
     def thinned(self, count: int) -> "Mixture":
         """At most `count` members that stand for all."""
@@ -57,11 +73,10 @@ class Mixture:
 
     def awaiting(self, x: np.ndarray) -> "Mixture":
         """As if runs at `x` had read what each member expects: the same means, less variance."""
-        members = self.members
-        for point in x[:, None]:
-            at = members.at(point)
-            members = members.extended(at, at.mean[:, 0], self.noise(point)[:, 0])
-        return replace(self, members=members)
+        if not len(x):
+            return self
+        at = self.members.at(x)
+        return replace(self, members=self.members.extended(at, at.mean, self.noise(x)))
 
     def chunks(self, x: np.ndarray) -> list[np.ndarray]:
         size = max(1, CHUNK // len(self.members.x) // max(len(self.weights), x.shape[1]))
@@ -74,7 +89,7 @@ class Mixture:
         """Each member's mean and standard deviation: (members, points)."""
         parts = [self.members.at(part)[1:3] for part in self.chunks(x)]
         means, variances = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-        return means, np.sqrt(variances + self.members.jitter(x))
+        return means, np.sqrt((variances + self.members.jitter(x)) * self.scale(x))
 
     def mean_and_sd(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return pooled(self.weights, *self.moments(x))
@@ -89,13 +104,10 @@ class Mixture:
 
     def chance_between(self, x: np.ndarray, above: float, below: float) -> np.ndarray:
         """That the true response lies between two values in the user's units."""
-        means, sds = self.moments(x)
-        low, high = (
-            (end - means) / sds for end in np.sort(self.frame.scaled(np.array([above, below])))
+        chances = (
+            self.frame.chance_between(*self.moments(part), above, below) for part in self.chunks(x)
         )
-        # From the nearer tail, so that small chances keep their digits.
-        side = np.where(low > 0, -1, 1)
-        return self.weights @ np.abs(ndtr(side * high) - ndtr(side * low))
+        return np.concatenate([self.weights @ chance for chance in chances])
 
     def predict(self, x: np.ndarray) -> Prediction:
         """In the user's units."""
@@ -105,8 +117,9 @@ class Mixture:
         frame, (means, sds) = self.frame, self.moments(x)
         middle, width = pooled(self.weights, means, sds)
         # The mixture's own quantiles, by bisection; Cantelli's inequality puts them within 6.3 sd.
-        ends, tails = np.array([middle, middle]), np.array([[0.025], [0.975]])
-        for step in 3.2 * 0.5 ** np.arange(16):
+        alone, tails = len(means) == 1, np.array([[0.025], [0.975]])
+        ends = middle + alone * ndtri(tails) * width
+        for step in () if alone else 3.2 * 0.5 ** np.arange(16):
             ends += (
                 step * width * np.sign(tails - self.weights @ ndtr((ends[:, None] - means) / sds))
             )
@@ -124,7 +137,7 @@ class Mixture:
             member = self.members.select(np.array([source]))
             at = member.at(x)
             triangle = member.covariance(at, at)[0][np.tri(len(x), dtype=bool)]
-            factor = cholesky(len(x), triangle, member.jitter(x)[0])
+            factor = cholesky(len(x), triangle, member.jitter(x)[0]) * np.sqrt(self.scale(x))
             values[sources == source] = at.mean + values[sources == source] @ factor
         return self.frame.unscaled(values)
 

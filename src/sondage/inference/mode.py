@@ -8,10 +8,11 @@ from sondage.gp.gradient import Group, neighbourhoods
 from sondage.gp.hyperparameters import blocks
 from sondage.gp.process import Conditioning, Posterior
 from sondage.inference.likelihood import Likelihood
+from sondage.inference.local import apart
 from sondage.inference.objective import Objective
 from sondage.inference.outliers import typical_grades
 
-EXACT_UP_TO = 300  # runs
+EXACT_UP_TO = 4  # groups
 TOLERANCE = 0.05  # in log posterior: far less than makes a prediction differ
 ROUNDS = 4
 SUSPICION = 3.0  # log odds
@@ -20,9 +21,9 @@ SCAN, SCAN_RUNS, SCAN_PEAKS = np.linspace(-3.3, 3.3, 600), 120, 2
 
 def quick_groups(likelihood: Likelihood) -> list[Group]:
     """Neighbourhoods, or none where the exact likelihood is as quick."""
-    x, numbers = likelihood.x, likelihood.process.frame.choices == 0
-    size = 40 if x.shape[1] <= 3 and not len(likelihood.hyperparameters.rugged) else 100
-    return neighbourhoods(np.where(numbers, x, 10 * x), size) if len(x) > EXACT_UP_TO else []
+    x, choices = likelihood.x, likelihood.process.frame.choices
+    size = 100 if len(likelihood.hyperparameters.rugged) else int(np.clip(16 * x.shape[1], 32, 100))
+    return neighbourhoods(apart(x, choices), size) if len(x) > EXACT_UP_TO * size else []
 
 
 def first_start(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:

@@ -7,11 +7,11 @@ from typing import Any
 
 from sondage import checks, references
 from sondage.errors import SondageError
-from sondage.gp.kernels import TwoScale
+from sondage.gp.kernels import AnySmoothness, TwoScale
 from sondage.gp.links import Link, RootOfCounts
 from sondage.gp.means import Constant, MainEffects
 from sondage.gp.noise import Counts, Learnt, SpikeAndTail
-from sondage.inference.methods import Auto
+from sondage.inference.methods import Auto, Mode
 from sondage.parts import number_or_prior, part
 
 ROLES = ("kernel", "mean", "noise", "outliers", "inference")
@@ -30,6 +30,7 @@ class Model:
     noise: Any = None
     outliers: Any = None
     inference: Any = None
+    local_scale: bool | None = None  # is the uncertainty scaled to the errors nearby?
     priors: Mapping[str, Any] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     constraints: tuple[Any, ...] = ()
@@ -41,6 +42,8 @@ class Model:
             "bounds": {k: _ends(v, k) for k, v in _table(self.bounds, "bounds").items()},
             "constraints": tuple(map(_function, checks.listed(self.constraints, "constraints"))),
         }
+        if not isinstance(self.local_scale, bool | None):
+            raise SondageError(f"local_scale must be true or false, not {self.local_scale!r}.")
         for name, value in settled.items():
             object.__setattr__(self, name, value)
 
@@ -56,6 +59,17 @@ class Model:
             noise=Learnt(),
             outliers=SpikeAndTail(),
             inference=Auto(),
+        )
+
+    def for_maps(self) -> "Model":
+        """Completed for many runs, of a response that may be rough or have edges."""
+        return self.with_usual(
+            kernel=AnySmoothness(),
+            mean=Constant(),
+            noise=Learnt(typical=0.03, width=1.5),
+            outliers=SpikeAndTail(rate=0.01),
+            inference=Mode(),
+            local_scale=self.kernel is None,
         )
 
     def link(self, sign: int) -> Link:

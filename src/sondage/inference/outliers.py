@@ -11,6 +11,10 @@ from scipy.special import log_softmax
 from sondage.gp.noise import SUSPICIOUS
 from sondage.gp.process import Posterior
 from sondage.inference.likelihood import Likelihood, log_normal
+from sondage.inference.local import apart, nearest_others
+
+COMPANY, NEIGHBOURS = 3, 10
+MILD = 1.0  # log odds: changes this small hardly affect each other
 
 
 def redraw_grades(
@@ -45,55 +49,98 @@ def _log_chances(
     members: Posterior,
     grades: np.ndarray,
     left_out: tuple[np.ndarray, np.ndarray],
+    allowance: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """Of each grade, from the leave-one-out errors and variances: (members, runs, grades)."""
-    error, total = left_out
-    present = likelihood.noise(members.theta, grades)
-    response = np.maximum(total - present, members.jitter(members.x))
     ordinary = likelihood.ordinary_noise(members.theta, slice(None))
+    response = _response(likelihood, members, grades, left_out[1]) + allowance
     variances = response[..., None] + likelihood.model.outliers.variances(ordinary)
-    return log_softmax(log_normal(error[..., None], variances) + likelihood.grade_prior, axis=-1)
+    return log_softmax(log_normal(left_out[0][..., None], variances) + likelihood.grade_prior, -1)
+
+
+def _response(
+    likelihood: Likelihood, members: Posterior, grades: np.ndarray, total: np.ndarray
+) -> np.ndarray:
+    return np.maximum(total - likelihood.noise(members.theta, grades), members.jitter(members.x))
+
+
+def _allowance(
+    likelihood: Likelihood,
+    members: Posterior,
+    grades: np.ndarray,
+    left_out: tuple[np.ndarray, np.ndarray],
+) -> np.ndarray | float:
+    """The variance to add where several neighbours are odd too. That is an edge or rough ground."""
+    if not likelihood.model.local_scale or len(members.x) <= COMPANY:
+        return 0.0
+    ordinary = likelihood.ordinary_noise(members.theta, slice(None))
+    expected = _response(likelihood, members, grades, left_out[1]) + ordinary
+    nearest = nearest_others(apart(members.x, members.process.frame.choices), NEIGHBOURS)[1]
+    oddness = np.sort((left_out[0] ** 2 / expected)[:, nearest])[..., -COMPANY]
+    return expected * np.maximum(oddness - 1, 0)
 
 
 def outlier_probability(
     likelihood: Likelihood, members: Posterior, grades: np.ndarray
 ) -> np.ndarray:
     """(members, runs). Averaging these has far less Monte Carlo error than counting grades."""
-    chances = np.exp(_log_chances(likelihood, members, grades, members.leave_one_out()))
+    state = likelihood, members, grades, members.leave_one_out()
+    chances = np.exp(_log_chances(*state, _allowance(*state)))
     return chances @ (likelihood.model.outliers.inflation >= SUSPICIOUS)
+
+
+class _Regrading:
+    """One member's α and the diagonal of its Q, as grades change."""
+
+    def __init__(self, likelihood: Likelihood, member: Posterior, grades: np.ndarray) -> None:
+        self.likelihood, self.member, self.grades = likelihood, member, grades.copy()
+        ordinary = likelihood.ordinary_noise(member.theta, slice(None))[0]
+        self.variances = likelihood.model.outliers.variances(ordinary)
+        self.alpha, self.diagonal = member.coefficients[0].copy(), 1 / member.leave_one_out()[1][0]
+        self.columns, self.shrinks = np.empty((0, len(grades))), np.empty(0)
+
+    @property
+    def state(self) -> tuple[Likelihood, Posterior, np.ndarray, tuple[np.ndarray, np.ndarray]]:
+        total = 1 / self.diagonal[None]
+        return self.likelihood, self.member, self.grades[None], (self.alpha * total, total)
+
+    def change(self, run: int, grade: int) -> None:
+        added = self.variances[run, grade] - self.variances[run, self.grades[run]]
+        whitener = self.member.whitener[0, run:]
+        column = whitener[:, run] @ whitener - self.shrinks * self.columns[:, run] @ self.columns
+        shrink = added / max(1 + added * column[run], 1e-9)
+        self.alpha -= shrink * self.alpha[run] * column
+        self.diagonal = np.maximum(self.diagonal - shrink * column**2, 1e-12)
+        self.columns, self.shrinks = (
+            np.vstack([self.columns, column]),
+            np.append(self.shrinks, shrink),
+        )
+        self.grades[run] = grade
+
+    def sweep(self, bonus: np.ndarray | float, allowance: np.ndarray | float) -> None:
+        """The worst run goes first, since an outlier makes its neighbours look wrong too."""
+        runs, changed = np.arange(len(self.grades)), np.zeros(len(self.grades), bool)
+        while True:
+            logs = log_softmax(_log_chances(*self.state, allowance)[0] + bonus, axis=1)
+            median = (np.exp(logs).cumsum(axis=1) < 0.5).sum(axis=1)
+            if not (waiting := np.flatnonzero((median != self.grades) & ~changed)).size:
+                return
+            gains = (logs[runs, median] - logs[runs, self.grades])[waiting]
+            for run in waiting if gains.max() < MILD else waiting[[gains.argmax()]]:
+                self.change(run, median[run])
+                changed[run] = True
 
 
 def typical_grades(
     likelihood: Likelihood, member: Posterior, grades: np.ndarray, suspicion: float
 ) -> np.ndarray:
-    """Each run's median grade under one member, with `suspicion` added to an outlier's log odds.
-
-    The worst run goes first and Q is updated, since an outlier makes its neighbours look wrong too.
-    """
-    outliers, grades = likelihood.model.outliers, grades.copy()
-    bonus = suspicion * (outliers.inflation >= SUSPICIOUS)
-    variances = outliers.variances(likelihood.ordinary_noise(member.theta, slice(None))[0])
-    alpha, diagonal = member.coefficients[0].copy(), 1 / member.leave_one_out()[1][0]
-    runs, changed = np.arange(len(grades)), np.zeros(len(grades), bool)
-    columns, shrinks = np.empty((0, len(grades))), np.empty(0)
-    while True:
-        left_out = alpha[None] / diagonal, 1 / diagonal[None]
-        logs = log_softmax(
-            _log_chances(likelihood, member, grades[None], left_out)[0] + bonus, axis=1
-        )
-        median = (np.exp(logs).cumsum(axis=1) < 0.5).sum(axis=1)
-        if not (waiting := np.flatnonzero((median != grades) & ~changed)).size:
-            return grades
-        run = waiting[(logs[runs, median] - logs[runs, grades])[waiting].argmax()]
-        added = variances[run, median[run]] - variances[run, grades[run]]
-        column = (
-            member.whitener[0, :, run] @ member.whitener[0] - shrinks * columns[:, run] @ columns
-        )
-        shrink = added / max(1 + added * column[run], 1e-9)
-        alpha -= shrink * alpha[run] * column
-        diagonal = np.maximum(diagonal - shrink * column**2, 1e-12)
-        columns, shrinks = np.vstack([columns, column]), np.append(shrinks, shrink)
-        grades[run], changed[run] = median[run], True
+    """Each run's median grade under one member, with `suspicion` added to an outlier's log odds."""
+    regrading = _Regrading(likelihood, member, grades)
+    regrading.sweep(suspicion * (likelihood.model.outliers.inflation >= SUSPICIOUS), 0.0)
+    if likelihood.model.local_scale:
+        # Only with the outliers set aside does it show which of them have company.
+        regrading.sweep(0.0, _allowance(*regrading.state))
+    return regrading.grades
 
 
 def log_share_of_grades(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> float:

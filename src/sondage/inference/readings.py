@@ -15,6 +15,7 @@ SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never qui
 AGREEMENT = 0.25  # of a reading's distance from the median
 MODESTY = 1.0  # spreads: untried settings are expected to do this much worse than those sought out
 FAR = 6.0  # a gap of this many times the span of the readings inside it sets a reading apart
+SHOULDER, ABSURD = 0.1, 1e6
 
 
 class Scaling(NamedTuple):
@@ -32,6 +33,7 @@ class Readings:
     y: np.ndarray
     variance: np.ndarray  # as stated, or NaN
     sought: bool = False  # were the runs chosen in the hope of high readings?
+    mapped: bool = False  # or to cover the space, with a second look at any surprise?
 
     @classmethod
     def linked(
@@ -41,10 +43,9 @@ class Readings:
         variance: np.ndarray,
         model: Model,
         link: Link,
-        sought: bool,
     ) -> "Readings":
         """From readings and stated variances in the user's units."""
-        return cls(x, *link.readings(y, model.noise.stated(y, variance)), sought)
+        return cls(x, *link.readings(y, model.noise.stated(y, variance)))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -84,10 +85,13 @@ class Readings:
         gaps = np.abs(self.x[list(runs), None] - self.x).max(axis=2)
         return (gaps <= SAME_SETTING).any(axis=0)
 
-    def trusted(self, peaks: Sequence[int]) -> np.ndarray:
-        """Runs that cannot be outliers: those that confirm a peak, and exact ones if not absurd."""
+    def trusted(self, peaks: Sequence[int] | None) -> np.ndarray:
+        """Runs that cannot be outliers: those that confirm a peak, and exact ones if not absurd.
+
+        A model that needs no `peaks` of its own believes every confirmed run.
+        """
         exact = (self.variance == 0) & self.believable
-        return exact | self.confirmed & self.same_setting(peaks)
+        return exact | self.confirmed & (peaks is None or self.same_setting(peaks))
 
     @cached_property
     def replicates(self) -> list[np.ndarray]:
@@ -131,5 +135,15 @@ class Readings:
                 int(np.searchsorted(values, values[high] + reach, side="right")) - 1,
             )
             if wider == (low, high):
-                return (self.y >= values[low]) & (self.y <= values[high])
+                break
             low, high = wider
+        inside = (self.y >= values[low]) & (self.y <= values[high])
+        # On a map, a far reading is a peak if the run nearest to it stands out too.
+        excess = self.y - np.median(self.y)
+        for run in (
+            np.flatnonzero(~inside & (np.abs(excess) < ABSURD * reach)) if self.mapped else ()
+        ):
+            gaps = np.abs(self.x - self.x[run]).max(axis=1)
+            gaps[run] = np.inf
+            inside[run] = excess[gaps.argmin()] / excess[run] > SHOULDER
+        return inside

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from sondage.gp.process import Posterior
+from sondage.gp.process import Outlook, Posterior
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood, log_sum
 from sondage.inference.methods import SMC
@@ -62,26 +62,31 @@ def _carried(earlier: Belief, new: Likelihood, rng: np.random.Generator) -> tupl
     return cloud, new.posterior(cloud.z, cloud.grades)
 
 
+def _next(likelihood: Likelihood, members: Posterior) -> tuple[Outlook, np.ndarray, np.ndarray]:
+    at, variances, joint = likelihood.next_readings(members, 1)
+    return at, variances[:, 0], joint[:, 0]
+
+
 def _absorb(
     cloud: Cloud, members: Posterior, likelihood: Likelihood, rng: np.random.Generator
 ) -> tuple[Cloud, Posterior]:
     """Weigh by the next reading with its grade summed out, then draw the grade."""
     run = len(members.x)
-    at, variances, joint = likelihood.next_reading(members)
+    at, variances, joint = _next(likelihood, members)
     if effective_share(cloud.log_weights + log_sum(joint)) >= TEMPER_BELOW:
         cloud = reweight(cloud, log_sum(joint))
     else:
 
         def bridge(z: np.ndarray, grades: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             before = likelihood.posterior(z, grades)
-            return before.log_likelihood(), log_sum(likelihood.next_reading(before)[2])
+            return before.log_likelihood(), log_sum(_next(likelihood, before)[2])
 
         cloud = replace(temper(cloud, bridge, likelihood.constraints.allow, rng), moved_at=0)
         members = likelihood.posterior(cloud.z, cloud.grades)
-        at, variances, joint = likelihood.next_reading(members)
+        at, variances, joint = _next(likelihood, members)
     grade = (joint + rng.gumbel(size=joint.shape)).argmax(axis=1)
     cloud = replace(cloud, grades=np.column_stack([cloud.grades, grade]))
-    members = members.extended(at, likelihood.y[run], variances[range(len(grade)), grade])
+    members = members.extended(at, likelihood.y[run], variances[range(len(grade)), grade, None])
     if effective_share(cloud.log_weights) < MOVE_BELOW or run > MOVE_AFTER * cloud.moved_at + 2:
         return _refreshed(cloud, members, likelihood, rng)
     return cloud, members

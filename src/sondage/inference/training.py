@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sondage.inference.belief import Belief
-from sondage.inference.likelihood import Likelihood, log_sum
+from sondage.inference.likelihood import Likelihood
 from sondage.inference.mcmc import run_chains
 from sondage.inference.methods import MCMC, Laplace, Mode, members_for
 from sondage.inference.mode import find_mode, first_start, scanned
@@ -13,16 +13,21 @@ from sondage.inference.optima import Optimum, find_optima, laplace_draws
 from sondage.inference.outliers import log_share_of_grades
 from sondage.inference.particles import Cloud, effective_share, reweight
 
-RETRAIN_AFTER = 1.1  # growth of the data
+RETRAIN_AFTER = 1.15  # growth of the data
+SURPRISE, SURPRISED_AFTER = 6.0, 1.02  # standard deviations, and the growth that it still needs
+UNSETTLED = 100  # runs: up to here the last optimum may be a poor place to start from
 SUPPORTED = 0.2  # the effective share of Laplace's draws
 
 
 def trained(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Generator) -> Belief:
-    if earlier and (kept := _extended(earlier, likelihood)):
-        return kept
+    if earlier and _is_current(earlier, likelihood):
+        kept = extended(earlier, likelihood)
+        if effective_share(kept.cloud.log_weights) >= SUPPORTED and not _is_surprised(kept):
+            return kept
     method, runs = likelihood.method, len(likelihood.y)
     z, grades = _beginning(earlier, likelihood, rng)
     starts = [z, *scanned(likelihood, z, grades)]
+    starts += [first_start(likelihood, rng)] if earlier and runs <= UNSETTLED else []
     z, grades, members = find_mode(likelihood, starts, grades, wary=earlier is None)
     if isinstance(method, Mode):
         return Belief(likelihood, _even(z[None], grades[None]), members)
@@ -57,7 +62,11 @@ def _beginning(
         factor = earlier.likelihood.scaling.spread / likelihood.scaling.spread
         moved = earlier.leader[0] + likelihood.hyperparameters.shift_for(factor)
         z = moved if likelihood.constraints.allow(moved[None])[0] else z
-        grades = np.append(earlier.leader[1], grades[len(earlier.members.x) :])
+        # What was doubted only for being absurd starts afresh, in case it has been borne out since.
+        old = len(earlier.members.x)
+        grades[:old] = np.where(
+            earlier.likelihood.readings.believable, earlier.leader[1], grades[:old]
+        )
     return z, likelihood.allowed(grades[None])[0]
 
 
@@ -80,22 +89,37 @@ def _weighed(
     return cloud if effective_share(cloud.log_weights) * allowed.mean() >= SUPPORTED else None
 
 
-def _extended(earlier: Belief, likelihood: Likelihood) -> Belief | None:
-    """The earlier members with a row for each new reading, or None if it is time to train again."""
-    cloud, members = earlier.cloud, earlier.members
-    if (
-        len(likelihood.y) > RETRAIN_AFTER * cloud.moved_at
-        or likelihood.method != earlier.likelihood.method
-        or not likelihood.continues(earlier.likelihood, cloud.grades)
-    ):
-        return None
-    for reading in likelihood.y[len(members.x) :]:
-        at, variances, joint = likelihood.next_reading(members)
-        grade = joint.argmax(axis=1)
-        cloud = replace(
-            reweight(cloud, log_sum(joint)), grades=np.column_stack([cloud.grades, grade])
-        )
-        members = members.extended(at, reading, variances[range(len(grade)), grade])
-    if effective_share(cloud.log_weights) < SUPPORTED:
-        return None
-    return Belief(likelihood, cloud, members, earlier.chains)
+def _is_current(earlier: Belief, likelihood: Likelihood) -> bool:
+    old = earlier.likelihood
+    return (
+        len(likelihood.y) <= RETRAIN_AFTER * earlier.cloud.moved_at
+        and likelihood.method == old.method
+        and likelihood.continues(old, earlier.cloud.grades)
+        and np.array_equal(likelihood.readings.believable[: len(old.y)], old.readings.believable)
+    )
+
+
+def _is_surprised(belief: Belief) -> bool:
+    """Whether a reading since the training shows its local scale to be far out."""
+    trained, members = belief.cloud.moved_at, belief.members
+    if belief.local_scale is None or len(members.x) < SURPRISED_AFTER * trained:
+        return False
+    allowance = np.maximum(belief.local_scale(members.x[trained:]), 1)
+    return bool((members.whitened[0, trained:] ** 2 > SURPRISE**2 * allowance).any())
+
+
+def extended(earlier: Belief, likelihood: Likelihood) -> Belief:
+    """The earlier members with a row for each new reading, and weighed by them."""
+    cloud, members, known = earlier.cloud, earlier.members, len(earlier.members.x)
+    if known == len(likelihood.y):
+        return earlier
+    at, variances, joint = likelihood.next_readings(members, len(likelihood.y) - known)
+    grades = joint.argmax(axis=2)
+    if likelihood.model.local_scale:
+        grades[:] = likelihood.first_grades[known:]  # a surprise is likelier to be a feature
+    noise = np.take_along_axis(variances, grades[..., None], axis=2)[..., 0]
+    longer = members.extended(at, likelihood.y[known:], noise)
+    chance = likelihood.grade_prior[range(known, len(longer.x)), grades].sum(axis=1)
+    cloud = reweight(cloud, longer.log_likelihood() - members.log_likelihood() + chance)
+    cloud = replace(cloud, grades=np.hstack([cloud.grades, grades]), log_evidence=np.nan)
+    return Belief(likelihood, cloud, longer, earlier.chains, None, earlier.local_scale)

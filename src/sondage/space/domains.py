@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from sondage import evenly
 from sondage.errors import SondageError
 from sondage.space.equations import Equations
 from sondage.space.rules import Rule
@@ -60,6 +61,18 @@ class Listed:
             return self.points
         return rng.choice(self.points, max(count, ENUMERATE_UP_TO), replace=False)
 
+    def even(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `count` points, of which any first few stand for all."""
+        if len(self.points) <= 1024:
+            return rng.permutation(self.points)
+        drawn = rng.choice(self.points, min(count, len(self.points)), replace=False)
+        codes = self.space.encode(drawn)
+        # Those nearest to an even sequence come first, as a random few would clump.
+        places = codes.min(axis=0) + np.ptp(codes, axis=0) * _even(len(self.space), len(drawn), rng)
+        gaps, nearest = KDTree(codes).query(places, eps=0.5)
+        order = np.append(nearest[gaps <= 3 * np.quantile(gaps, 0.25)], np.arange(len(drawn)))
+        return drawn[order[np.sort(np.unique(order, return_index=True)[1])]]
+
     def around(
         self, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
@@ -110,6 +123,14 @@ class Region:
             return points
         fresh = points[obeys(self.rules, points)]
         return np.vstack([fresh, rng.permutation(self.pool)[: count - len(fresh)]])
+
+    def even(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `count` points, of which any first few stand for all."""
+        points = self._place(_even(len(self.space), count, rng))
+        points = points[obeys(self.rules, points)]
+        return (
+            points if 8 * len(points) > count else np.vstack([points, rng.permutation(self.pool)])
+        )
 
     def around(
         self, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
@@ -166,6 +187,10 @@ def domain(space: Space, rules: Sequence[Rule], candidates: np.ndarray | None) -
         alone = [rule for rule in rules if not len(Region(space, [rule]).pool)]
         raise _unsatisfiable(rules, alone, "setting that could be found")
     return region
+
+
+def _even(dimensions: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    return (evenly.sequence(dimensions, count) + rng.random(dimensions)) % 1
 
 
 def _keys(points: np.ndarray) -> list[bytes]:

@@ -6,6 +6,7 @@ from sondage.gp.kernels.algebra import Sum as Sum
 from sondage.gp.kernels.own import OwnKernel as OwnKernel
 from sondage.gp.kernels.shapes import Linear as Linear
 from sondage.gp.kernels.shapes import Periodic as Periodic
+from sondage.gp.kernels.stationary import AnySmoothness as AnySmoothness
 from sondage.gp.kernels.stationary import Matern as Matern
 from sondage.gp.kernels.stationary import SquaredExponential as SquaredExponential
 from sondage.gp.kernels.stationary import TwoScale as TwoScale

@@ -199,3 +199,51 @@ class TwoScale(Stationary):
         slope = detail**2 * matern_slope(squared, 1.5, self.fineness) - 0.5 * smooth
         by_detail = 2 * detail * smooth_variance / (1 + detail**2) * lead
         return smooth_variance * slope * gradient, {"detail": by_detail}
+
+
+@named("kernel", "any-smoothness")
+@dataclass(frozen=True)
+class AnySmoothness(Stationary):
+    """Matérn 5/2, plus a learnt share of Matérn 3/2 and 1/2 at a learnt finer scale.
+
+    With s = √3 fineness r, the fine part is (1 + s / (1 + grit²)) e⁻ˢ, so `grit` turns it from
+    once differentiable into as rough as a random walk.
+    """
+
+    def parameters(self, frame: Frame) -> Parameters:
+        return super().parameters(frame) | {
+            "signal": Parameter(LogNormal(1.2, 1.0), amplitude=True),
+            "detail": Parameter(LogNormal(0.3, 1.5)),
+            "fineness": Parameter(LogNormal(3.0, 0.7)),
+            "grit": Parameter(LogNormal(0.1, 1.5)),
+        }
+
+    def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
+        smooth, fine = matern(squared, 2.5), np.sqrt(squared)
+        fine *= -math.sqrt(3) * theta["fineness"]
+        decay = _decay(fine.copy())
+        size, odds = theta["signal"] ** 2 / (1 + theta["detail"] ** 2), theta["detail"] ** 2
+        fine *= -odds / (1 + theta["grit"] ** 2)
+        fine += odds
+        fine *= decay
+        smooth += fine
+        smooth *= size
+        return smooth
+
+    def pull_profile(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Pulled:
+        signal, detail, fineness, grit = (
+            theta[k][0] for k in ("signal", "detail", "fineness", "grit")
+        )
+        size, kept = signal**2 / (1 + detail**2), 1 / (1 + grit**2)
+        s = math.sqrt(3) * fineness * np.sqrt(squared)
+        decay = gradient * _decay(-s)
+        by_log_s = size * detail**2 * (kept - 1 - kept * s) * s * decay
+        lead = decay.sum() + kept * (s @ decay) - matern(squared, 2.5) @ gradient
+        by_squared = size * gradient * matern_slope(squared, 2.5) + by_log_s / (
+            2 * squared + 1e-300
+        )
+        return by_squared, {
+            "detail": 2 * detail * size / (1 + detail**2) * lead,
+            "fineness": by_log_s.sum() / fineness,
+            "grit": -2 * grit * kept**2 * size * detail**2 * (s @ decay),
+        }

@@ -4,11 +4,11 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from sondage import evenly
 from sondage.errors import SondageError
 from sondage.gp import fields
 from sondage.gp.frame import Frame
@@ -105,7 +105,7 @@ class Nonstationary(_Modulated):
 
     def _height(self, x: np.ndarray, frame: Frame) -> Formula:
         numbers = frame.columns(())[0]
-        distances = cdist(x[:, numbers], centres(len(numbers), self.size))
+        distances = cdist(x[:, numbers], evenly.sequence(len(numbers), self.size))
 
         def height(theta: Theta) -> Evaluated:
             bumps = np.exp(np.maximum(-(theta["width"][..., None] ** 2) * distances, -100))
@@ -117,15 +117,6 @@ class Nonstationary(_Modulated):
             return Evaluated((bumps @ theta["height"][..., None])[..., 0], pull)
 
         return height
-
-
-@cache
-def centres(dimensions: int, size: int) -> np.ndarray:
-    """Evenly spread for any count: steps by the powers of the generalised golden ratio."""
-    ratio = 2.0
-    for _ in range(60):
-        ratio = (1 + ratio) ** (1 / (dimensions + 1))
-    return (0.5 + np.outer(range(size), ratio ** -np.arange(1.0, dimensions + 1))) % 1
 
 
 @named("kernel", "varying-signal")

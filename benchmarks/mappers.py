@@ -1,0 +1,141 @@
+"""The products that map a sample, behind one interface."""
+
+import numpy as np
+from scipy.stats import qmc
+
+import sondage as sd
+
+
+class Sondage:
+    def __init__(self, sample, goal, seed, **options):
+        self.sample, self.names = sample, [f"x{i}" for i in range(len(sample.widths))]
+        self.arguments = {
+            "variables": {
+                k: (0, width) for k, width in zip(self.names, sample.widths, strict=True)
+            },
+            "goal": sd.Map("y") if goal == "map" else sd.Region("y", above=sample.threshold),
+            "results": {"y": sd.Result(noise="counts" if sample.noise == "counts" else "")},
+            "seed": seed,
+        } | options
+        self.campaign, self.runs = sd.Campaign(**self.arguments), 0
+
+    def result(self, y, variance):
+        return {"y": y} if self.sample.noise == "counts" else {"y": y, "y_var": variance}
+
+    def step(self, measure):
+        run = self.campaign.ask()
+        (y,), (variance,) = measure([run[name] for name in self.names])
+        self.campaign.tell({"run": run["run"]} | self.result(y, variance))
+        self.runs += 1
+
+    def measure_up_to(self, runs, measure):
+        while self.runs < runs:
+            self.step(measure)
+
+    def tell(self, x, y, variance):
+        rows = zip(x.tolist(), y, variance, strict=True)
+        self.campaign.tell(
+            [dict(zip(self.names, at, strict=True)) | self.result(*read) for at, *read in rows]
+        )
+
+    def predict(self, x):
+        found = self.campaign.predict(dict(zip(self.names, x.T, strict=True)))
+        return found.mean, found.low, found.high
+
+
+class Straddle(Sondage):
+    """Bryan and others' rule, 1.96 sd − |mean − threshold|, on Sondage's own model."""
+
+    def __init__(self, sample, goal, seed):
+        def straddle(x, predicted):
+            return 1.96 * predicted.sd - np.abs(predicted.mean - sample.threshold)
+
+        super().__init__(sample, goal, seed, acquisition=straddle)
+
+
+class Raster(Sondage):
+    """The centres of about so many cells, as square as can be, and Sondage's model on them."""
+
+    def design(self, runs):
+        left, counts = np.array(self.sample.widths, dtype=float), []
+        while len(left):
+            side = (left.prod() / (runs / np.prod(counts))) ** (1 / len(left))
+            counts, left = [round(left[-1] / side), *counts], left[:-1]
+        cells = np.stack(np.meshgrid(*map(np.arange, counts)), axis=-1).reshape(-1, len(counts))
+        return (cells + 0.5) / counts
+
+    def measure_up_to(self, runs, measure):
+        x, self.campaign = self.design(runs) * self.sample.widths, sd.Campaign(**self.arguments)
+        self.tell(x, *measure(x))
+
+
+class Sobol(Raster):
+    def design(self, runs):
+        return qmc.Sobol(len(self.names), seed=self.arguments["seed"]).random(runs)
+
+
+class GpCAM:
+    """Its defaults: the variance steers a map, and "target probability" a region."""
+
+    STARTS, TRAINED_AT = 10, (10, 20, 50, 100, 200, 400, 1000)
+
+    def __init__(self, sample, goal, seed):
+        np.random.seed(seed)  # noqa: NPY002 (gpCAM draws from the global generator)
+        self.sample, self.goal, self.gp = sample, goal, None
+        self.box = np.array([[0.0, width] for width in sample.widths])
+        self.starts = (
+            np.random.default_rng(seed).random((self.STARTS, len(self.box))) * sample.widths
+        )
+
+    def acquisition(self):
+        return "variance" if self.goal == "map" else "target probability"
+
+    def ask(self):
+        return self.gp.ask(self.box, acquisition_function=self.acquisition())["x"]
+
+    def tell(self, x, y, variance):
+        from gpcam import GPOptimizer
+
+        stated = None if np.isnan(variance).any() else variance
+        if self.gp is None:
+            top = self.sample.values.max() + 100 * self.sample.values.std()
+            band = {"a": self.sample.threshold, "b": top}
+            self.gp = GPOptimizer(x, y, noise_variances=stated, args=band)
+        else:
+            self.gp.tell(x, y, noise_variances=stated)
+
+    def measure_up_to(self, runs, measure):
+        while self.gp is None or len(self.gp.x_data) < runs:
+            x = self.starts if self.gp is None else self.ask()
+            self.tell(x, *measure(x))
+            if len(self.gp.x_data) in self.TRAINED_AT:
+                self.gp.train()
+
+    def moments(self, x):
+        variance = self.gp.posterior_covariance(x, variance_only=True)["v(x)"]
+        return self.gp.posterior_mean(x)["m(x)"], np.sqrt(np.maximum(variance, 0))
+
+    def predict(self, x):
+        mean, sd = np.hstack([self.moments(part) for part in np.array_split(x, 16)])
+        return mean, mean - 1.96 * sd, mean + 1.96 * sd
+
+
+class GpCAMStraddle(GpCAM):
+    """The straddle rule on gpCAM's model."""
+
+    def acquisition(self):
+        def straddle(x, _):
+            mean, sd = self.moments(x)
+            return 1.96 * sd - np.abs(mean - self.sample.threshold)
+
+        return straddle
+
+
+MAPPERS = {
+    "sondage": Sondage,
+    "straddle": Straddle,
+    "raster": Raster,
+    "sobol": Sobol,
+    "gpcam": GpCAM,
+    "gpcam-straddle": GpCAMStraddle,
+}

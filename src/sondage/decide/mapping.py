@@ -1,0 +1,94 @@
+"""What a survey says: where to measure next, the map's error, and a region's area."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sondage.decide.acquisitions import Integrated, Misclassification
+from sondage.decide.search import Filter, Worth, distinct, top
+from sondage.decide.survey import Survey
+from sondage.inference.mixture import Mixture
+from sondage.space.domains import Domain, Listed
+
+CURIOSITY = 0.15  # of the mean scale: where nothing has been found, something may still lie hidden
+SHORTLIST = 24
+DRAWS = 400
+
+
+def best_site(
+    survey: Survey,
+    mixture: Mixture,
+    acquisition: Integrated,
+    offered: Listed | None,
+    usable: Filter,
+    per_cost: Callable[[Worth], Worth],
+) -> tuple[np.ndarray, float] | None:
+    """The usable point that gains most for its cost. `mixture` has the survey's one member."""
+    floor = CURIOSITY * survey.areas @ survey.scale if mixture.local_scale else 0
+    scale = survey.scale + floor
+    worth = (
+        survey.areas
+        * scale
+        * acquisition.worth(mixture.frame, survey.mean, scale * survey.variance)
+    )
+    gains = survey.explained(worth) / (survey.variance + survey.noise / scale)
+    points, scores = survey.points, per_cost(lambda _: gains)(survey.points)
+    if offered is None:
+        for count in (SHORTLIST, len(points)):
+            if len(leaders := usable(top(points, scores, count))):
+                return leaders[0], float(gains[(points == leaders[0]).all(axis=1)][0])
+        return None
+
+    def gain(candidates: np.ndarray) -> np.ndarray:
+        x = offered.space.encode(candidates)
+        covariance, variance = survey.covariance_with(mixture.members, x)
+        noise = mixture.noise(x)[0] / (mixture.scale(x) + floor)
+        return covariance**2 @ worth / (variance + mixture.members.jitter(x)[0] + noise)
+
+    few = len(offered.points) <= 4 * SHORTLIST
+    near = offered.points if few else distinct(offered.nearest(top(points, scores, SHORTLIST)))
+    if not len(near := usable(near)):
+        return None
+    chosen = near[[per_cost(gain)(near).argmax()]]
+    return chosen[0], float(gain(chosen)[0])
+
+
+def map_error(survey: Survey, mixture: Mixture) -> float:
+    """The root mean square error that the belief expects of its own mean."""
+    variance = survey.scale * survey.variance * mixture.frame.slope(survey.mean) ** 2
+    return float(np.sqrt(survey.areas @ variance))
+
+
+def misplaced(survey: Survey, mixture: Mixture, band: Misclassification) -> float:
+    """The share of the space that the belief expects to lie on the wrong side of the edge."""
+    inside = _inside(survey, mixture, band)
+    return float(survey.areas @ np.minimum(inside, 1 - inside))
+
+
+def _inside(survey: Survey, mixture: Mixture, band: Misclassification) -> np.ndarray:
+    sd = np.sqrt(survey.scale * survey.variance)
+    return mixture.frame.chance_between(survey.mean, sd, band.above, band.below)
+
+
+def area(
+    survey: Survey,
+    mixture: Mixture,
+    band: Misclassification,
+    domain: Domain,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The region's expected share of the space, its standard deviation, and its 95 % interval.
+
+    The scatter comes from joint draws at the sites, and the mean from many more points than those.
+    """
+    sizes, directions = np.linalg.eigh(survey.covariance.astype(float))
+    white = rng.normal(size=(DRAWS, len(sizes))) * np.sqrt(np.maximum(sizes, 0))
+    low, high = mixture.frame.band(band.above, band.below)
+    drawn = survey.mean + np.sqrt(survey.scale) * (white @ directions.T)
+    shares = ((low < drawn) & (drawn < high)) @ survey.areas
+    everywhere = domain.space.encode(domain.even(2**14, rng))
+    mean = mixture.chance_between(everywhere, band.above, band.below).mean()
+    # Where the edge is known better than the points are spaced, their own error is what is left.
+    least = 0.0 if len(everywhere) < 2**12 else 2 * (mean * (1 - mean) / len(everywhere)) ** 0.5 / 3
+    reach = np.hypot(np.quantile(shares, [0.025, 0.975]) - shares.mean(), least)
+    return np.array([mean, shares.std(), *np.clip(mean + [-1, 1] * reach, 0, 1)])
