@@ -19,7 +19,7 @@ from sondage.inference.objective import Objective
 from sondage.inference.readings import Readings
 
 RUNS, HELD_OUT = 1000, 5000
-HEIGHTS = 281  # with the width, two lengths, the signal and the noise, 286 hyperparameters
+HEIGHTS = 282  # with the width, two lengths and the noise, 286 hyperparameters
 FLEXIBLE = sd.Model(
     kernel=sd.kernels.Nonstationary(size=HEIGHTS), outliers="none", inference="optimize"
 )
@@ -42,24 +42,22 @@ def gpytorch_gradient(x, y):
     """The same kernel, in double precision and by Cholesky."""
     import gpytorch
     import torch
+    from linear_operator import to_linear_operator
 
     x, y, sites = map(torch.tensor, (x, (y - y.mean()) / y.std(), sequence(2, HEIGHTS)))
 
     class Flexible(gpytorch.models.ExactGP):
         def __init__(self):
             super().__init__(x, y, gpytorch.likelihoods.GaussianLikelihood())
-            self.base = gpytorch.kernels.ScaleKernel(
-                gpytorch.kernels.MaternKernel(1.5, ard_num_dims=2)
-            )
+            self.base = gpytorch.kernels.MaternKernel(1.5, ard_num_dims=2)
             self.heights = torch.nn.Parameter(torch.full((HEIGHTS,), 0.2))
             self.width = torch.nn.Parameter(torch.tensor(4.0))
             self.distances = torch.cdist(x, sites)
 
         def forward(self, at):
             f = torch.exp(-self.distances * self.width**2) @ self.heights
-            return gpytorch.distributions.MultivariateNormal(
-                0 * f, torch.outer(f, f) * self.base(at).to_dense()
-            )
+            covariance = to_linear_operator(torch.outer(f, f) * self.base(at).to_dense())
+            return gpytorch.distributions.MultivariateNormal(0 * f, covariance)
 
     model = Flexible().double()
     marginal = gpytorch.mlls.ExactMarginalLogLikelihood(model.likelihood, model)

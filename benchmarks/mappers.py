@@ -1,5 +1,7 @@
 """The products that map a sample, behind one interface."""
 
+import time
+
 import numpy as np
 from scipy.stats import qmc
 
@@ -17,19 +19,20 @@ class Sondage:
             "results": {"y": sd.Result(noise="counts" if sample.noise == "counts" else "")},
             "seed": seed,
         } | options
-        self.campaign, self.runs = sd.Campaign(**self.arguments), 0
+        self.campaign, self.waits = sd.Campaign(**self.arguments), []
 
     def result(self, y, variance):
         return {"y": y} if self.sample.noise == "counts" else {"y": y, "y_var": variance}
 
     def step(self, measure):
+        start = time.perf_counter()
         run = self.campaign.ask()
+        self.waits.append(time.perf_counter() - start)
         (y,), (variance,) = measure([run[name] for name in self.names])
         self.campaign.tell({"run": run["run"]} | self.result(y, variance))
-        self.runs += 1
 
     def measure_up_to(self, runs, measure):
-        while self.runs < runs:
+        while len(self.waits) < runs:
             self.step(measure)
 
     def tell(self, x, y, variance):
@@ -104,12 +107,15 @@ class GpCAM:
         else:
             self.gp.tell(x, y, noise_variances=stated)
 
+    def step(self, measure):
+        x = self.starts if self.gp is None else self.ask()
+        self.tell(x, *measure(x))
+        if len(self.gp.x_data) in self.TRAINED_AT:
+            self.gp.train()
+
     def measure_up_to(self, runs, measure):
         while self.gp is None or len(self.gp.x_data) < runs:
-            x = self.starts if self.gp is None else self.ask()
-            self.tell(x, *measure(x))
-            if len(self.gp.x_data) in self.TRAINED_AT:
-                self.gp.train()
+            self.step(measure)
 
     def moments(self, x):
         variance = self.gp.posterior_covariance(x, variance_only=True)["v(x)"]

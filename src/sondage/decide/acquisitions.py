@@ -203,13 +203,14 @@ class IntegratedVariance(Integrated):
 class Misclassification(Integrated):
     """How much of the space a reading should move to the right side of a region's edge.
 
-    Each place counts with its chance of being on the wrong side, times the share of its variance
-    that the reading explains. The chance has heavy tails, which keeps up the search for islands.
+    Each place counts with the square of its chance of being on the wrong side, since one reading
+    rarely overturns a likely answer, times the share of its variance that the reading explains.
+    The chance has heavy tails, which keeps up the search for islands.
     """
 
     below: float = math.inf
     above: float = -math.inf
-    title = "fall in the misplaced share"
+    title = "gain in knowing the edge"
 
     def __post_init__(self) -> None:
         checks.settle_band(self)
@@ -219,7 +220,7 @@ class Misclassification(Integrated):
             stdtr(TAILS, (end - mean) / np.sqrt(variance))
             for end in frame.band(self.above, self.below)
         )
-        return np.minimum(high - low, low + 1 - high) / variance
+        return np.minimum(high - low, low + 1 - high) ** 2 * 2 / variance
 
 
 @named("acquisition", "information-gain")

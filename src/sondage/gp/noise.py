@@ -47,17 +47,19 @@ class Learnt(Noise):
 
     typical: float = 0.2
     width: float = 0.9
+    least: float = 0.0  # a floor
 
     def __post_init__(self) -> None:
         checks.positive(self.typical, "typical")
         checks.positive(self.width, "width")
+        checks.finite(self.least, "least")
 
     def parameters(self, frame: Frame) -> Parameters:
         return {"noise": Parameter(LogNormal(self.typical, self.width), amplitude=True)}
 
     def at(self, x: np.ndarray, frame: Frame) -> Formula:
         return lambda theta: Evaluated(
-            np.repeat(theta["noise"] ** 2, len(x), axis=1),
+            np.repeat(theta["noise"] ** 2 + self.least**2, len(x), axis=1),
             lambda gradient: {"noise": 2 * theta["noise"][0] * gradient.sum()},
         )
 
@@ -88,7 +90,7 @@ class Field(Learnt):
                 by_sd = 2 * level[0] * local.values[0] * gradient
                 return local.pull(by_sd * level[0]) | {"noise": by_sd @ local.values[0]}
 
-            return Evaluated((level * local.values) ** 2, pull)
+            return Evaluated((level * local.values) ** 2 + self.least**2, pull)
 
         return variance
 

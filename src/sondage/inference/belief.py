@@ -11,7 +11,7 @@ from sondage.gp.hyperparameters import Theta
 from sondage.gp.noise import SUSPICIOUS
 from sondage.gp.process import Posterior
 from sondage.inference.likelihood import Likelihood
-from sondage.inference.local import LocalScale, Scale
+from sondage.inference.local import LocalScale
 from sondage.inference.methods import SMC
 from sondage.inference.mixture import Mixture
 from sondage.inference.model import Model
@@ -30,7 +30,7 @@ class Belief:
     members: Posterior
     chains: np.ndarray | None = None  # MCMC's z: (draws, chains, hyperparameters)
     optima: list[Optimum] | None = None  # if they were found on these very readings
-    local_scale: Scale | None = None
+    local_scale: LocalScale | None = None
 
     @cached_property
     def mixture(self) -> Mixture:

@@ -98,12 +98,10 @@ class Likelihood:
         barred = np.isinf(self.grade_prior[range(runs), grades])
         return np.where(barred, self.grade_prior[:runs].argmax(axis=1), grades)
 
-    def continues(self, old: "Likelihood", grades: np.ndarray) -> bool:
-        """Whether members with these grades are as good here as they were under the old one."""
-        return (
-            (self.scaling, self.peaks) == (old.scaling, old.peaks)
-            and np.array_equal(self.stated[: len(old.y)], old.stated, equal_nan=True)
-            and np.array_equal(self.allowed(grades), grades)
+    def continues(self, old: "Likelihood") -> bool:
+        """Whether the old one's readings have the same density here, given their grades."""
+        return (self.scaling, self.peaks) == (old.scaling, old.peaks) and np.array_equal(
+            self.stated[: len(old.y)], old.stated, equal_nan=True
         )
 
     def theta(self, z: np.ndarray) -> Theta:

@@ -6,12 +6,11 @@ prior, whose width is chosen by how well each run's neighbours foretell the size
 So a map that is equally rough everywhere keeps a factor of 1.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import softmax
 
+from sondage import evenly
 from sondage.inference.likelihood import Likelihood, log_normal
 
 NEIGHBOURS = 16
@@ -19,8 +18,7 @@ LOG_FACTORS = np.arange(-16.0, 7.0)
 WIDTHS = np.array([0.1, 0.5, 1.0, 2.0, 4.0])
 RELUCTANCE = 2.0  # log odds against each unit of width
 CHUNK = 4096
-
-Scale = Callable[[np.ndarray], np.ndarray]  # points -> the factor on the variance at each
+REACHES = np.geomspace(0.2, 3, 60)
 
 
 def apart(x: np.ndarray, choices: np.ndarray) -> np.ndarray:
@@ -37,28 +35,44 @@ def nearest_others(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 class LocalScale:
-    """From the first runs' leave-one-out `errors`, and their variances from response and noise."""
+    """From the first runs' leave-one-out `errors`, and their variances from response and noise.
+
+    Calling it gives the factor at some points. Errors are seldom normal, so 95 % intervals have a
+    factor of their own, `reach`, at which they would have held 95 % of those errors, by area.
+    """
 
     def __init__(
         self, likelihood: Likelihood, errors: np.ndarray, response: np.ndarray, noise: np.ndarray
     ) -> None:
-        self.choices, runs, factors = (
-            likelihood.process.frame.choices,
-            len(errors),
-            np.exp(LOG_FACTORS),
+        self.choices, runs = likelihood.process.frame.choices, len(errors)
+        x, learnt = apart(likelihood.x[:runs], self.choices), np.isnan(likelihood.stated[:runs])
+
+        def variance(factors: np.ndarray) -> np.ndarray:
+            # A learnt noise that errors fall far short of was roughness elsewhere, and not noise.
+            return response * factors + noise * np.where(learnt, np.minimum(factors, 1), 1)
+
+        self.tree = KDTree(x)
+        self.fits = np.ascontiguousarray(
+            log_normal(errors, variance(np.exp(LOG_FACTORS[:, None]))).T
         )
-        x = apart(likelihood.x[:runs], self.choices)
-        # A learnt noise that the errors fall far short of was roughness elsewhere, and not noise.
-        shrinking = np.where(np.isnan(likelihood.stated[:runs, None]), np.minimum(factors, 1), 1)
-        variances = response[:, None] * factors + noise[:, None] * shrinking
-        self.tree, self.fits = KDTree(x), log_normal(errors[:, None], variances)
-        around = self._pooled(*nearest_others(x, NEIGHBOURS + 1))
+        gaps, nearest = nearest_others(x, NEIGHBOURS + 1)
         priors = -0.5 * (LOG_FACTORS / WIDTHS[:, None]) ** 2
-        foretold = [
-            (softmax(around + prior, axis=1) * np.exp(self.fits)).sum(axis=1) for prior in priors
-        ]
-        scores = np.log(np.array(foretold) + 1e-30).sum(axis=1) - RELUCTANCE * WIDTHS
-        self.prior = priors[scores.argmax()]
+        chances = softmax(self._pooled(gaps, nearest) + priors[:, None], axis=2)
+        foretold = np.log((chances * np.exp(self.fits)).sum(axis=2) + 1e-30).sum(axis=1)
+        self.prior = priors[best := (foretold - RELUCTANCE * WIDTHS).argmax()]
+
+        factors = REACHES[:, None] ** 2 * (chances[best] @ np.exp(LOG_FACTORS))
+        held = (errors**2 < 1.96**2 * variance(factors)) @ self._areas(gaps[:, :4].max(axis=1))
+        misfit = (held - 0.95) ** 2 / (0.05 * 0.95 * 1.6 / runs) + (np.log(REACHES) / 0.3) ** 2
+        self.reach = float(REACHES[misfit.argmin()])
+
+    def _areas(self, spacings: np.ndarray) -> np.ndarray:
+        """The share of the space that is nearest to each run, leaving out what is far from all."""
+        even = evenly.sequence(len(self.choices), CHUNK)
+        even = np.where(self.choices, np.floor(even * self.choices), even)
+        gaps, nearest = self.tree.query(apart(even, self.choices))
+        counts = np.bincount(nearest, gaps < spacings[nearest], len(spacings)) + 0.01
+        return counts / counts.sum()
 
     def _pooled(self, gaps: np.ndarray, nearest: np.ndarray) -> np.ndarray:
         """Weights fall to 0 at the last neighbour, so the scale is continuous."""

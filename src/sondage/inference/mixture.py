@@ -10,7 +10,7 @@ from sondage.errors import SondageError
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
 from sondage.gp.process import Outlook, Posterior, cholesky
-from sondage.inference.local import Scale
+from sondage.inference.local import LocalScale
 from sondage.inference.particles import systematic
 
 CHUNK = 2**20  # matrix entries at once, so that memory does not grow with the points asked about
@@ -39,7 +39,7 @@ class Mixture:
     members: Posterior
     weights: np.ndarray
     expected_noise: Callable[[Theta, np.ndarray], np.ndarray]
-    local_scale: Scale | None = None
+    local_scale: LocalScale | None = None
 
     @property
     def frame(self) -> Frame:
@@ -123,6 +123,8 @@ class Mixture:
             ends += (
                 step * width * np.sign(tails - self.weights @ ndtr((ends[:, None] - means) / sds))
             )
+        if self.local_scale:
+            ends = middle + self.local_scale.reach * (ends - middle)
         mean, sd = self._in_units(means, sds)
         noise_sd = frame.link.scatter(mean, frame.spread * np.sqrt(self.weights @ self.noise(x)))
         return np.array([mean, sd, *np.sort(frame.unscaled(ends), axis=0), noise_sd])

@@ -7,12 +7,12 @@ from typing import Any
 
 from sondage import checks, references
 from sondage.errors import SondageError
-from sondage.gp.kernels import AnySmoothness, TwoScale
+from sondage.gp.kernels import AnySmoothness, Nonstationary, TwoScale, VaryingSignal
 from sondage.gp.links import Link, RootOfCounts
 from sondage.gp.means import Constant, MainEffects
 from sondage.gp.noise import Counts, Learnt, SpikeAndTail
 from sondage.inference.methods import Auto, Mode
-from sondage.parts import number_or_prior, part
+from sondage.parts import inside, number_or_prior, part
 
 ROLES = ("kernel", "mean", "noise", "outliers", "inference")
 
@@ -52,25 +52,24 @@ class Model:
         return replace(self, **{k: v for k, v in parts.items() if getattr(self, k) is None})
 
     def completed(self) -> "Model":
+        # A signal that can vanish would make a stretch of equal readings infinitely likely.
+        can_vanish = any(isinstance(k, Nonstationary | VaryingSignal) for k in inside(self.kernel))
         # Whoever names a kernel should get that kernel, and no effects on top of it.
         return self.with_usual(
             kernel=TwoScale(),
             mean=Constant() if self.kernel else MainEffects(),
-            noise=Learnt(),
+            noise=Learnt(least=0.02 * can_vanish),
             outliers=SpikeAndTail(),
             inference=Auto(),
         )
 
     def for_maps(self) -> "Model":
         """Completed for many runs, of a response that may be rough or have edges."""
-        return self.with_usual(
-            kernel=AnySmoothness(),
-            mean=Constant(),
-            noise=Learnt(typical=0.03, width=1.5),
-            outliers=SpikeAndTail(rate=0.01),
-            inference=Mode(),
-            local_scale=self.kernel is None,
-        )
+        usual = self.with_usual(outliers=SpikeAndTail(rate=0.01), inference=Mode())
+        if self.kernel is None:
+            noise = Learnt(typical=0.03, width=1.5)
+            usual = usual.with_usual(kernel=AnySmoothness(), noise=noise, local_scale=True)
+        return usual.completed()
 
     def link(self, sign: int) -> Link:
         return RootOfCounts(sign) if isinstance(self.noise, Counts) else Link(sign)

@@ -76,7 +76,8 @@ def summit(objective: Objective, z: np.ndarray, curvature: np.ndarray | None = N
         ways = found.z + np.outer(np.outer([1, -1], 0.3 ** np.arange(5)), found.directions[:, 0])
         heights = [objective.tried(way)[0] for way in ways]
         if max(heights) <= found.log_posterior:
-            return replace(found, kind="flat ridge")  # the upward curve was only rounding
+            is_rounding = found.eigenvalues[0] < 1 + 1e-6 * abs(found.eigenvalues[-1])
+            return replace(found, kind="flat ridge") if is_rounding else found
         z = ways[np.argmax(heights)]
         curvature = (found.directions * found.eigenvalues) @ found.directions.T
     return found

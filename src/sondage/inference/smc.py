@@ -46,7 +46,7 @@ def _fresh(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Pos
 def _carried(earlier: Belief, new: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Posterior]:
     """The earlier particles under the new scaling, peaks and priors."""
     old, cloud, runs = earlier.likelihood, earlier.cloud, len(earlier.members.x)
-    if new.continues(old, cloud.grades):
+    if new.continues(old) and np.array_equal(new.allowed(cloud.grades), cloud.grades):
         return cloud, earlier.members
     # With amplitudes kept as they were in the user's units, the two targets are already close.
     shift = new.hyperparameters.shift_for(old.scaling.spread / new.scaling.spread)

@@ -62,11 +62,9 @@ def _beginning(
         factor = earlier.likelihood.scaling.spread / likelihood.scaling.spread
         moved = earlier.leader[0] + likelihood.hyperparameters.shift_for(factor)
         z = moved if likelihood.constraints.allow(moved[None])[0] else z
-        # What was doubted only for being absurd starts afresh, in case it has been borne out since.
-        old = len(earlier.members.x)
-        grades[:old] = np.where(
-            earlier.likelihood.readings.believable, earlier.leader[1], grades[:old]
-        )
+        # On a map all start afresh, since what looked wrong may since have found company.
+        if not likelihood.model.local_scale:
+            grades[: len(earlier.members.x)] = earlier.leader[1]
     return z, likelihood.allowed(grades[None])[0]
 
 
@@ -90,22 +88,24 @@ def _weighed(
 
 
 def _is_current(earlier: Belief, likelihood: Likelihood) -> bool:
-    old = earlier.likelihood
     return (
         len(likelihood.y) <= RETRAIN_AFTER * earlier.cloud.moved_at
-        and likelihood.method == old.method
-        and likelihood.continues(old, earlier.cloud.grades)
-        and np.array_equal(likelihood.readings.believable[: len(old.y)], old.readings.believable)
+        and likelihood.method == earlier.likelihood.method
+        and likelihood.continues(earlier.likelihood)
     )
 
 
 def _is_surprised(belief: Belief) -> bool:
-    """Whether a reading since the training shows its local scale to be far out."""
-    trained, members = belief.cloud.moved_at, belief.members
-    if belief.local_scale is None or len(members.x) < SURPRISED_AFTER * trained:
+    """Whether a doubted reading has been borne out, or a new one shows its scale to be far out."""
+    trained, members, likelihood = belief.cloud.moved_at, belief.members, belief.likelihood
+    borne_out = not np.array_equal(likelihood.allowed(belief.cloud.grades), belief.cloud.grades)
+    if belief.local_scale is None:
+        return borne_out
+    if len(members.x) < SURPRISED_AFTER * trained:
         return False
+    borne_out |= bool((belief.doubted & likelihood.readings.believable)[trained:].any())
     allowance = np.maximum(belief.local_scale(members.x[trained:]), 1)
-    return bool((members.whitened[0, trained:] ** 2 > SURPRISE**2 * allowance).any())
+    return borne_out or bool((members.whitened[0, trained:] ** 2 > SURPRISE**2 * allowance).any())
 
 
 def extended(earlier: Belief, likelihood: Likelihood) -> Belief:

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -16,7 +16,7 @@ from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters
 from sondage.gp.kernels.algebra import Kernel
 from sondage.gp.kernels.stationary import Matern, Stationary, inverse_squared_lengths, pull_lengths
 from sondage.gp.pairs import Pairs
-from sondage.gp.priors import LogNormal, Normal
+from sondage.gp.priors import LogNormal, Normal, Prior
 from sondage.parts import named, part
 
 
@@ -93,6 +93,15 @@ class Nonstationary(_Modulated):
 
     The `size` centres x_i are spread evenly, and distances are in shares of each range.
     """
+
+    def parameters(self, frame: Frame) -> Parameters:
+        # The heights set the size. A free signal would grow without end, and so undo their prior.
+        every = super().parameters(frame)
+        return every | {
+            k: replace(p, prior=1.0)
+            for k, p in every.items()
+            if p.amplitude and isinstance(p.prior, Prior)
+        }
 
     def _added(self, frame: Frame) -> Parameters:
         dimensions = len(frame.numbers((), "The non-stationary kernel"))
