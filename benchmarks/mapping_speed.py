@@ -121,7 +121,8 @@ def deadline(samples, _):
             errors.append(error(product, sample))
         waits = np.array(product.waits)
         print(
-            f"Deadline {seconds}: {np.mean(waits <= DEADLINE):.2%} in {DEADLINE} s, the slowest {waits.max():.2f} s"
+            f"Deadline {seconds}: {np.mean(waits <= DEADLINE):.2%} in {DEADLINE} s, "
+            f"the slowest {waits.max():.2f} s"
         )
     print(f"The map's error with the deadline is {errors[0] / errors[1]:.3f} of that without")
 
@@ -135,7 +136,8 @@ def memory(samples, _):
     predicting = timed(product.predict, million)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(
-        f"A million candidates: 400 runs in {looping:.1f} s; predicted in {predicting:.1f} s; {peak:.0f} MB"
+        f"A million candidates: 400 runs in {looping:.1f} s; "
+        f"predicted in {predicting:.1f} s; {peak:.0f} MB"
     )
 
 

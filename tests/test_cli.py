@@ -69,7 +69,7 @@ def test_json_for_programs(sondage):
         (["run", "-n", 1, "--", "./no-such-program"], "not found"),
         (["run", "--seed", 1, "--replay", "t.csv"], "do not apply"),
         (["run", "--replay", "t.csv"], "cannot be read"),
-        (["demo", "wafer"], "not one of flow"),
+        (["demo", "wafr"], "not one of flow, wafer"),
     ],
 )
 def test_a_mistake_gets_one_message_and_changes_nothing(sondage, words, message):

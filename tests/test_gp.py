@@ -113,6 +113,7 @@ def test_extending_a_factor_equals_factorising_again():
     members = given(process, theta, X[:0], Y[:0], NOISE[:, :0])
     for runs in np.split(np.arange(25), [1, 2, 9, 10]):
         members = members.extended(members.at(X[runs]), Y[runs], NOISE[:, runs])
+        members.extended(members.at(NEW[:1]), 9.0, NOISE[:, :1])  # another future must not leak in
     whole = given(process, theta, X, Y, NOISE)
     assert members.whitener == pytest.approx(whole.whitener, abs=1e-8)
     assert members.whitened == pytest.approx(whole.whitened, abs=1e-8)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from sondage.inference.belief import Belief
 from sondage.inference.mixture import Prediction
 from sondage.inference.optima import Optimum, find_optima
 from sondage.inference.threads import one_thread
+from sondage.lazy import cached_property
 from sondage.parts import part
 
 REFERENCE_POINTS = 512

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_BATCH = 500
+GRID = 10_000
 MAX_FAILURES = 5  # in a row: by then the instrument is the likelier cause
 
 logger = logging.getLogger("sondage")
@@ -297,13 +298,27 @@ class Campaign:
 
         return pd.DataFrame(self.table())
 
-    def export(self, path: str | PathLike[str]) -> None:
-        """Write `runs` to a CSV file."""
-        table, file = self.table(), Path(path).expanduser()
+    def predictions(self, settings: Any = None) -> csv.Columns:
+        """Settings and predictions side by side: by default the candidates, or a grid of 10,000."""
+        spec, belief = self.spec, self.belief
+        if settings is not None:
+            points = spec.points(settings)
+        else:
+            points = spec.space.grid(GRID) if spec.candidates is None else spec.candidates
+            points = points[spec.domain.allows(points)]
+        table = spec.space.columns(points)
+        found = vars(belief.predict(table))
+        if isinstance(goal := spec.goal, Region):
+            found["probability"] = belief.probability(table, below=goal.below, above=goal.above)
+        return table | {f"{goal.result}_{name}": values.tolist() for name, values in found.items()}
+
+    def export(self, path: str | PathLike[str], table: csv.Columns | None = None) -> None:
+        """Write `runs`, or another table such as `predictions()`, to a CSV file."""
+        file = Path(path).expanduser()
         listed = self._source.candidates if isinstance(self._source, SpecFile) else None
         if listed and file.resolve() == listed.resolve():
             raise SondageError(f"{path} is the campaign's list of candidates. Choose another name.")
-        csv.write(file, table)
+        csv.write(file, table or self.table())
 
 
 def _seconds(deadline: float | None) -> float | None:

@@ -6,7 +6,7 @@ from typing import Any
 from sondage.campaign.snapshot import Known, Snapshot
 from sondage.inference.threads import one_thread
 
-PATIENCE = 0.4  # of the deadline. The rest is for an answer from the last belief
+PATIENCE = 0.3  # of the deadline. The rest is for an answer from the last belief
 
 
 class Background:

@@ -1,7 +1,6 @@
 """All that follows from the log at one position. Looking at it changes nothing."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from sondage.errors import SondageError
 from sondage.inference.advance import advance, extend
 from sondage.inference.belief import Belief
 from sondage.inference.readings import Readings
+from sondage.lazy import cached_property
 
 # The best point is where the model's own errors flatter most, so its interval needs this much more.
 SELECTION = 1.3

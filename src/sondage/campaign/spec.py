@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,7 @@ from sondage.gp.noise import Counts, Learnt
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.model import Model
 from sondage.inference.readings import Readings, Scaling
+from sondage.lazy import cached_property
 from sondage.parts import functions, part
 from sondage.references import Absent
 from sondage.space import design

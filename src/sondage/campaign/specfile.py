@@ -237,10 +237,7 @@ def write(folder: Path, spec: Spec) -> None:
             if not np.array_equal(spec.points(folder / CANDIDATES), spec.candidates):
                 raise SondageError(f"{folder / CANDIDATES} exists with other rows. Move it first.")
         else:
-            rows = [spec.space.settings(point) for point in spec.candidates]
-            csv.write(
-                folder / CANDIDATES, {name: [r[name] for r in rows] for name in spec.variables}
-            )
+            csv.write(folder / CANDIDATES, spec.space.columns(spec.candidates))
     with replacing(folder / NAME) as file:
         file.write(tomlkit.dumps(document))
 
@@ -257,7 +254,7 @@ def require_agreement(given: Spec, keys: list[str], stored: Spec, folder: Path) 
             pairs = {key: (here, there)}
         differences += [f"{k} is {a} here and {b} there" for k, (a, b) in pairs.items() if a != b]
     if not differences and "candidates" in keys:
-        rows = [[spec.space.settings(p) for p in spec.candidates] for spec in (given, stored)]
+        rows = [spec.space.columns(spec.candidates) for spec in (given, stored)]
         differences += ["the candidates differ"] * (rows[0] != rows[1])
     if differences:
         raise SondageError(

@@ -17,7 +17,7 @@ from sondage import checks
 from sondage.errors import SondageError
 from sondage.tables.files import replacing
 
-REHEARSAL_RUNS = 50
+REHEARSAL_RUNS, REHEARSAL_RUNS_OF_A_MAP = 50, 400
 
 app = typer.Typer(
     help="Sondage decides which experiment to run next.",
@@ -125,6 +125,19 @@ def export(
     _show(({"path": str(path)}, [f"Wrote {path}."]), as_json)
 
 
+@app.command()
+def predict(
+    context: Context,
+    path: Annotated[Path, Argument(metavar="FILE.csv")],
+    at: Annotated[Path | None, Option(help="A table of settings. By default, a grid.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write the predicted response, with its interval, to a CSV file."""
+    campaign = sd.Campaign.open(context.obj)
+    campaign.export(path, campaign.predictions(at))
+    _show(({"path": str(path)}, [f"Wrote {path}."]), as_json)
+
+
 def _loop(
     campaign: "sd.Campaign",
     measure: "Callable[[sd.Run], Any]",
@@ -159,7 +172,9 @@ def run(
     replay: Annotated[Path | None, Option(help="Rehearse on this CSV of measurements.")] = None,
     maximize: Annotated[str | None, Option(help="With no campaign.toml: a column.")] = None,
     minimize: Annotated[str | None, Option(help="With no campaign.toml: a column.")] = None,
+    mapped: Annotated[str | None, Option("--map", help="With no campaign.toml: a column.")] = None,
     seed: Annotated[int | None, Option(help="With no campaign.toml: the seed.")] = None,
+    deadline: Annotated[float | None, Option(help="Seconds within which to choose a run.")] = None,
     as_json: Json = False,
 ) -> None:
     """Run the closed loop, on a command or on a table.
@@ -167,6 +182,7 @@ def run(
     The command reads the run as JSON and prints its results as JSON. A replay with no
     campaign.toml saves nothing, and by default maximises the last column.
     """
+    from sondage.cli import display
     from sondage.cli.instrument import Command
     from sondage.simulators.replay import Replay, draft_campaign
 
@@ -174,46 +190,53 @@ def run(
         raise SondageError(
             'Give either a command, as in "sondage run -- ./measure.sh", or --replay.'
         )
+    kinds = (sd.Maximize, maximize), (sd.Minimize, minimize), (sd.Map, mapped)
+    goals: list[Any] = [kind(column) for kind, column in kinds if column]
     if replay and not (context.obj / "campaign.toml").exists():
-        if maximize and minimize:
-            raise SondageError("Give --maximize or --minimize, not both.")
-        goal = sd.Minimize(minimize) if minimize else sd.Maximize(maximize) if maximize else None
-        campaign = draft_campaign(replay, goal, seed or 0)
+        if len(goals) > 1:
+            raise SondageError("Give only one of --maximize, --minimize and --map.")
+        campaign = draft_campaign(replay, goals[0] if goals else None, seed or 0)
         aim = f"{type(campaign.spec.goal).__name__.lower()} {campaign.spec.goal.result}"
         over = ", ".join(campaign.spec.variables)
         typer.echo(
             f"No campaign.toml, so nothing is saved. Rehearsing: {aim} over {over}.", err=True
         )
-    elif (maximize, minimize, seed) != (None, None, None):
-        raise SondageError(
-            "--maximize, --minimize and --seed do not apply: campaign.toml sets them."
-        )
+    elif goals or seed is not None:
+        raise SondageError("A goal and a seed do not apply here: campaign.toml sets them.")
     else:
-        campaign = sd.Campaign.open(context.obj)
-    if replay:
-        table = Replay(campaign, replay)
-        endless = runs is None and campaign.spec.stop == sd.Stop()
-        _show(_loop(campaign, table, REHEARSAL_RUNS if endless else runs, table.available), as_json)
-    else:
-        _show(_loop(campaign, Command(command or []), runs), as_json)
+        campaign = sd.Campaign.open(context.obj, deadline=deadline)
+    if not replay:
+        return _show(_loop(campaign, Command(command or []), runs), as_json)
+    table, maps = Replay(campaign, replay), campaign.spec.maps
+    if runs is None and campaign.spec.stop == sd.Stop():
+        runs = REHEARSAL_RUNS_OF_A_MAP if maps else REHEARSAL_RUNS
+    report = _loop(campaign, table, runs, table.available)
+    if maps and report[0]["counts"].get("done"):
+        report = display.against_truth(report, campaign, table.settings, table.readings)
+    _show(report, as_json)
 
 
 @app.command()
 def demo(
     context: Context,
-    name: Annotated[str, Argument(metavar="[flow]", show_default=False)] = "flow",
+    name: Annotated[str, Argument(metavar="[flow|wafer]", show_default=False)] = "flow",
     folder: Annotated[
         Path | None, Argument(metavar="[DIR]", help="Keep the campaign here.")
     ] = None,
     seed: Annotated[int, Option(help="Another seed gives other noise and other runs.")] = 0,
     as_json: Json = False,
 ) -> None:
-    """Run a whole campaign on a simulated flow reactor."""
+    """Run a whole campaign on a simulated flow reactor, or map a simulated wafer."""
+    demos = {"flow": _flow, "wafer": _wafer}
+    here = None if context.obj == Path() else context.obj
+    kept = context.obj / folder if folder else here
+    _show(demos[checks.among(name, demos, "The demo")](kept, seed), as_json)
+
+
+def _flow(folder: Path | None, seed: int) -> tuple[Any, list[str]]:
     from sondage.simulators import flow
 
-    checks.among(name, ["flow"], "The demo")
-    here = None if context.obj == Path() else context.obj
-    campaign = flow.flow_campaign(context.obj / folder if folder else here, seed)
+    campaign = flow.flow_campaign(folder, seed)
     typer.echo(
         "Seeking the best yield of an SnAr reaction in a simulated flow reactor.\n"
         f"Readings are noisy, one will be garbage, and the pumps need {campaign.spec.rules[0]}.",
@@ -225,7 +248,21 @@ def demo(
         f"The simulator's true yield at those settings is {truth:.1f} %. "
         f"The garbage reading was run {flow.GARBAGE_RUN}."
     )
-    _show((report | {"true_yield": truth}, lines), as_json)
+    return report | {"true_yield": truth}, lines
+
+
+def _wafer(folder: Path | None, seed: int) -> tuple[Any, list[str]]:
+    from sondage.cli import display
+    from sondage.simulators import wafer
+
+    campaign = wafer.wafer_campaign(folder, seed)
+    typer.echo(
+        "Mapping a round wafer with sharp-edged patches, by counting photons.\n"
+        "An exposure takes 1 s, the motors move at 5 mm/s, and the cost is in seconds.",
+        err=True,
+    )
+    report, grid = _loop(campaign, partial(wafer.measure, seed=seed)), campaign.predictions()
+    return display.against_truth(report, campaign, grid, wafer.true_rate(grid))
 
 
 def main() -> None:

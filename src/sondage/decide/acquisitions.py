@@ -103,7 +103,7 @@ class ExpectedImprovement(Acquisition):
 @named("acquisition", "probability-of-improvement")
 @dataclass(frozen=True)
 class ProbabilityOfImprovement(Acquisition):
-    """The chance that it beats that mean by `margin`: by default, 5 % of the readings' spread."""
+    """The chance that it beats that mean by `margin`: by default, 1 % of the readings' spread."""
 
     margin: float | None = None
     title, decisions = "probability of improvement", "tried"
@@ -112,7 +112,7 @@ class ProbabilityOfImprovement(Acquisition):
         checks.finite(self.margin or 0, "margin")
 
     def score(self, now: Situation) -> Score:
-        margin = 0.05 if self.margin is None else self.margin / now.unit
+        margin = 0.01 if self.margin is None else self.margin / now.unit
         hurdle = now.mixture.members.mean(now.decisions[:1]) + margin
 
         def chance(x: np.ndarray) -> np.ndarray:

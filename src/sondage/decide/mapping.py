@@ -25,7 +25,10 @@ def best_site(
 ) -> tuple[np.ndarray, float] | None:
     """The usable point that gains most for its cost. `mixture` has the survey's one member."""
     floor = CURIOSITY * survey.areas @ survey.scale if mixture.local_scale else 0
-    scale = survey.scale + floor
+    # A gap much wider than a raster's could hide a whole feature, whatever the model says.
+    dimensions = max(np.count_nonzero(np.ptp(survey.codes, axis=0)), 1)
+    spacing = np.sqrt(dimensions / 2) * len(survey.runs) ** (-1 / dimensions)
+    scale = survey.scale + floor * (1 + np.minimum(survey.gaps / spacing, 3) ** 4)
     worth = (
         survey.areas
         * scale

@@ -1,7 +1,7 @@
 """Which run comes next, and why: the initial design, a repeat, the acquisition, or a gap."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from sondage.decide.survey import Survey
 from sondage.errors import Exhausted, SondageError
 from sondage.inference.belief import Belief
 from sondage.inference.readings import SAME_SETTING
+from sondage.lazy import cached_property
 from sondage.space import design
 from sondage.space.domains import Domain, Listed, distances, settable
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from sondage.decide.acquisitions import Acquisition, ExpectedImprovement, Score, Situation
 from sondage.inference.mixture import Mixture
+from sondage.lazy import cached_property
 from sondage.space.domains import Domain
 
 Worth = Callable[[np.ndarray], np.ndarray]  # points -> their scores

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import blas
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from sondage.gp.process import Posterior
 from sondage.inference.belief import Belief
@@ -33,6 +34,7 @@ class Survey:
     noise: np.ndarray
     prior: tuple[np.ndarray, ...]  # k(runs, sites), in blocks of rows
     runs: np.ndarray  # the codes of those rows
+    gaps: np.ndarray  # from each site to the nearest run
     mean: np.ndarray
     covariance: np.ndarray  # in single precision, which halves the time of a step
 
@@ -53,7 +55,19 @@ class Survey:
                 member.process.centre(codes)(member.theta).values[0],
                 _prior(member, codes, codes),
             )
-            earlier = cls(training, points, codes, areas, scale, noise, (), codes[:0], mean, prior)
+            earlier = cls(
+                training,
+                points,
+                codes,
+                areas,
+                scale,
+                noise,
+                (),
+                codes[:0],
+                np.full(len(codes), np.inf),
+                mean,
+                prior,
+            )
         return earlier.given(member)
 
     def given(self, member: Posterior) -> "Survey":
@@ -70,8 +84,9 @@ class Survey:
             fresh.prior if len(fresh.prior) < 3 else (fresh.prior[0], np.vstack(fresh.prior[1:]))
         )
         mean = self.mean + member.whitened[0, known:] @ basis
+        gaps = np.minimum(self.gaps, cdist(member.x[known:], self.codes).min(axis=0))
         single = covariance.astype(np.float32, copy=False)
-        return replace(self, prior=prior, runs=member.x, mean=mean, covariance=single)
+        return replace(self, prior=prior, runs=member.x, gaps=gaps, mean=mean, covariance=single)
 
     def times_prior(self, rows: np.ndarray) -> np.ndarray:
         """rows @ k(runs, sites)."""

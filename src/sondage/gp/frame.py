@@ -5,7 +5,6 @@ Inputs are codes, from 0 to 1 or the index of a choice. The response has a sprea
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy.special import ndtr
 from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.links import Link
+from sondage.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ noise variance to its variance at each grade, along a new last axis.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import log_softmax
@@ -18,6 +17,7 @@ from sondage.gp import fields, own
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta, count
 from sondage.gp.priors import LogNormal
+from sondage.lazy import cached_property
 from sondage.parts import Own, named
 
 SUSPICIOUS = 7.0  # a run is an outlier from this many times the ordinary variance

@@ -1,8 +1,8 @@
 """Gaussian processes, many at once: every array has one leading row for each member."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from sondage.gp.kernels.algebra import Kernel, as_share
 from sondage.gp.means import Mean, OwnMean
 from sondage.gp.pairs import Grid, Pairs, Triangles
 from sondage.gp.peaks import Peak
+from sondage.lazy import cached_property
 
 # Variance added to keep exact repeats factorisable. It is nearly all a constant, because a share
 # of the signal would make many exact repeats count as evidence for a small signal.
@@ -161,6 +162,8 @@ class Posterior:
     x: np.ndarray
     whitener: np.ndarray  # L⁻¹: with it, all that follows is matrix products
     whitened: np.ndarray  # L⁻¹ (y − the prior mean)
+    # A larger array that `whitener` is the corner of. Only the first extension may take it.
+    room: list[np.ndarray] = field(default_factory=list)
 
     def log_likelihood(self) -> np.ndarray:
         return log_density(self.whitened, 1 / np.diagonal(self.whitener, axis1=1, axis2=2))
@@ -207,7 +210,7 @@ class Posterior:
 
     def extended(self, at: Outlook, y: np.ndarray, noise: np.ndarray) -> "Posterior":
         """With readings at the outlook's points too, by adding rows to each factor."""
-        (members, n), new = self.whitened.shape, len(at.x)
+        n, new = len(self.x), len(at.x)
         total = at.variance + self.jitter(at.x) + noise
         if new == 1:
             corner = total[..., None] ** -0.5
@@ -215,13 +218,25 @@ class Posterior:
             covariance = self.covariance(at, at)
             covariance[:, range(new), range(new)] = total
             corner = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
-        whitener = np.empty((members, n + new, n + new))
-        whitener[:, :n, :n], whitener[:, :n, n:], whitener[:, n:, n:] = self.whitener, 0, corner
+        room = self._room_for(n + new)
+        whitener = room[:, : n + new, : n + new]
         whitener[:, n:, :n] = -corner @ at.basis.transpose(0, 2, 1) @ self.whitener
+        whitener[:, :n, n:], whitener[:, n:, n:] = 0, corner
         whitened = np.hstack([self.whitened, (corner @ (y - at.mean)[..., None])[..., 0]])
-        return replace(self, x=np.vstack([self.x, at.x]), whitener=whitener, whitened=whitened)
+        return Posterior(
+            self.process, self.theta, np.vstack([self.x, at.x]), whitener, whitened, [room]
+        )
+
+    def _room_for(self, runs: int) -> np.ndarray:
+        with suppress(IndexError):
+            if (room := self.room.pop()).shape[1] >= runs:
+                return room
+        (members, n), size = self.whitened.shape, runs + runs // 8
+        room = np.empty((members, size, size))
+        room[:, :n, :n] = self.whitener
+        return room
 
     def first(self, runs: int) -> "Posterior":
         """As it was before the later readings."""
         whitener, whitened = self.whitener[:, :runs, :runs], self.whitened[:, :runs]
-        return replace(self, x=self.x[:runs], whitener=whitener, whitened=whitened)
+        return Posterior(self.process, self.theta, self.x[:runs], whitener, whitened)

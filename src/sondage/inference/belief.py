@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from sondage.inference.optima import Optimum
 from sondage.inference.outliers import outlier_probability
 from sondage.inference.particles import Cloud
 from sondage.inference.readings import Readings, Scaling
+from sondage.lazy import cached_property
 
 SUSPECT = 0.5  # outlier probability
 

@@ -5,7 +5,6 @@ of grades says how many of the readings a density covers.
 """
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -19,6 +18,7 @@ from sondage.inference.constraints import Constraints
 from sondage.inference.methods import Auto, Method
 from sondage.inference.model import Model
 from sondage.inference.readings import MODESTY, Readings, Scaling
+from sondage.lazy import cached_property
 
 PEAK_WIDTH, DIP_WIDTH = 0.07, 0.02  # of each range
 LIMIT = 3000.0  # spreads: an overflow code such as 9.9e37 need be no more absurd than this

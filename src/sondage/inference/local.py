@@ -61,9 +61,11 @@ class LocalScale:
         foretold = np.log((chances * np.exp(self.fits)).sum(axis=2) + 1e-30).sum(axis=1)
         self.prior = priors[best := (foretold - RELUCTANCE * WIDTHS).argmax()]
 
-        factors = REACHES[:, None] ** 2 * (chances[best] @ np.exp(LOG_FACTORS))
-        held = (errors**2 < 1.96**2 * variance(factors)) @ self._areas(gaps[:, :4].max(axis=1))
-        misfit = (held - 0.95) ** 2 / (0.05 * 0.95 * 1.6 / runs) + (np.log(REACHES) / 0.3) ** 2
+        factors, areas = chances[best] @ np.exp(LOG_FACTORS), self._areas(gaps[:, :4].max(axis=1))
+        held = (errors**2 < 1.96**2 * variance(REACHES[:, None] ** 2 * factors)) @ areas
+        # Errors that are mostly noise say little about the response, so then it stays near 1.
+        say = areas @ (2 - 2 * variance(factors / 2) / variance(factors)) + 0.01
+        misfit = (held - 0.95) ** 2 * runs / 0.075 + (np.log(REACHES) / (0.35 * say**2)) ** 2
         self.reach = float(REACHES[misfit.argmin()])
 
     def _areas(self, spacings: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The distinct optima of the hyperparameters, and what their Hessians say about them."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
@@ -9,6 +8,7 @@ from scipy.special import softmax
 from sondage.inference.likelihood import Likelihood, log_sum
 from sondage.inference.mode import TOLERANCE, quick_groups, scanned
 from sondage.inference.objective import Objective
+from sondage.lazy import cached_property
 
 FINE = 1e-4  # in log posterior
 FLAT = 2.0  # curvature: the prior gives 1, so below this the data say less than the prior

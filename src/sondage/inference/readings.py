@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.spatial import KDTree
 
 from sondage.gp.links import Link
 from sondage.inference.model import Model
+from sondage.lazy import cached_property
 
 SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never quite the same
 AGREEMENT = 0.25  # of a reading's distance from the median

@@ -16,7 +16,19 @@ from sondage.campaign.spec import noise_names, within
 from sondage.decide.goals import Goal, Maximize
 from sondage.errors import SondageError
 from sondage.space.variables import Choice, Real, Variable
-from sondage.tables import csv
+from sondage.tables import csv, grids
+
+
+def _read(path: Path, goal: str | None) -> csv.Columns:
+    """A table, or a map's arrays. A column headed just "variance" is that of the goal."""
+    columns = grids.read(path) if path.suffix.lower() == ".npz" else csv.read(path)
+    if (
+        goal
+        and goal != "variance" == list(columns)[-1]
+        and not columns.keys() & noise_names([goal])
+    ):
+        columns[f"{goal}_var"] = columns.pop("variance")
+    return columns
 
 
 class Replay:
@@ -24,7 +36,12 @@ class Replay:
 
     def __init__(self, campaign: Campaign, path: Path) -> None:
         spec = campaign.spec
-        self.names, columns = list(spec.variables), spec.columns(path)
+        self.names = list(spec.variables)
+        columns = spec.by_name(
+            _read(
+                path, None if "variance" in [*spec.variables, *spec.results] else spec.goal.result
+            )
+        )
         with within(str(path)):
             for name in [*self.names, spec.goal.result]:
                 checks.among(name, columns, "The column")
@@ -39,20 +56,28 @@ class Replay:
                 self.left[self._key(settings[row])].append(results)
         if not self.left:
             raise SondageError(f'{path}: the column "{spec.goal.result}" is empty.')
+        self.settings = dict(zip(self.names, map(list, zip(*self.left, strict=True)), strict=True))
+        self.readings = np.array([rows[0][spec.goal.result] for rows in self.left.values()], float)
+        self._unread = dict.fromkeys(self.left)
         # A resumed rehearsal must not read the rows that it has read already.
         table = campaign.table()
         for key in zip(*(table[name] for name in self.names), strict=True):
-            del self.left[key][-1:]
+            if key in self._unread:
+                self._take(key)
+
+    def _take(self, key: tuple[Any, ...]) -> Mapping[str, Any]:
+        if len(self.left[key]) == 1:
+            del self._unread[key]
+        return self.left[key].pop()
 
     def _key(self, settings: Mapping[str, Any]) -> tuple[Any, ...]:
         return tuple(settings[name] for name in self.names)
 
     def available(self) -> csv.Columns:
-        keys = [key for key, rows in self.left.items() if rows]
-        return {name: [key[i] for key in keys] for i, name in enumerate(self.names)}
+        return {name: [key[i] for key in self._unread] for i, name in enumerate(self.names)}
 
     def __call__(self, run: Run) -> Mapping[str, Any]:
-        return self.left[self._key(run)].pop()
+        return self._take(self._key(run))
 
 
 def draft_campaign(path: Path, goal: Goal | None, seed: int) -> Campaign:
@@ -60,7 +85,7 @@ def draft_campaign(path: Path, goal: Goal | None, seed: int) -> Campaign:
 
     The goal is the last column unless it is given, and the variables are the columns before it.
     """
-    columns = csv.read(path)
+    columns = _read(path, goal.result if goal else None)
     noises = set(noise_names(columns))
     names = [name for name in columns if name not in noises]
     goal = goal or Maximize(names[-1])

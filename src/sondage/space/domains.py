@@ -1,7 +1,6 @@
 """Where suggestions may lie: a list of points, or a region bounded by ranges and rules."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -9,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from sondage import evenly
 from sondage.errors import SondageError
+from sondage.lazy import cached_property
 from sondage.space.equations import Equations
 from sondage.space.rules import Rule
 from sondage.space.sampling import feasible_draws
@@ -84,7 +84,7 @@ class Listed:
 
     @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(self.space.encode(self.points))
+        return KDTree(self.space.encode(self.points), balanced_tree=False, compact_nodes=False)
 
     def middle(self) -> np.ndarray:
         return _nearest_to_mean(self.space, self.points)

@@ -57,8 +57,28 @@ class Space:
         )
 
     def all_points(self) -> np.ndarray:
-        axes = [variable.all_values() for variable in self.variables.values()]
+        return self._crossed([variable.all_values() for variable in self.variables.values()])
+
+    def grid(self, count: int) -> np.ndarray:
+        """About `count` points that can be set, with every level of each choice."""
+        free = max(int((~self.is_choice & (self.counts > 1)).sum()), 1)
+        side = max(round((count / self.counts[self.is_choice].prod()) ** (1 / free)) + 1, 2)
+        axes = [
+            v.all_values()
+            if isinstance(v, Choice)
+            else np.unique(v.decode(np.linspace(0, 1, side)))
+            for v in self.variables.values()
+        ]
+        if math.prod(map(len, axes)) > 100 * count:
+            raise SondageError("There are too many variables for a grid. Give the points instead.")
+        return self._crossed(axes)
+
+    def _crossed(self, axes: list[np.ndarray]) -> np.ndarray:
         return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(self))
+
+    def columns(self, points: np.ndarray) -> dict[str, list[Any]]:
+        pairs = zip(self.variables.items(), points.T.tolist(), strict=True)
+        return {name: list(map(variable.setting, values)) for (name, variable), values in pairs}
 
     def settings(self, point: np.ndarray) -> Settings:
         pairs = zip(self.variables.items(), point.tolist(), strict=True)

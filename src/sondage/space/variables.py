@@ -7,13 +7,13 @@ A value is a float in the user's units, or the index of a choice. Its code is wh
 import math
 from dataclasses import KW_ONLY, dataclass, field
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sondage import checks
 from sondage.errors import SondageError
+from sondage.lazy import cached_property
 
 DIGITS = 4  # a variable with no step is rounded to between 10⁴ and 10⁵ parts of its range
 STRAY = 0.5  # a told setting further outside its range than this share of it is a likely typo
