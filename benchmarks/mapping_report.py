@@ -25,9 +25,8 @@ def report(goal, measure, peers, floor):
         ratios[name] = final[0] / np.array(final[1:])
         cells = " | ".join(f"{ratio:.2f}" for ratio in ratios[name])
         label = name + " †" * (name.split(",")[0] in HELD_OUT)
-        print(
-            f"| {label} | {values[:, -1].mean():.2%} | {cells} | {coverage[name][:, -1].mean():.1%} |"
-        )
+        mean, held = values[:, -1].mean(), coverage[name][:, -1].mean()
+        print(f"| {label} | {mean:.2%} | {cells} | {held:.1%} |")
     held_out = [name for name in ratios if name.split(",")[0] in HELD_OUT]
     for label, names in (("All", list(ratios)), ("Held out", held_out)):
         means = np.exp(np.log([ratios[name] for name in names]).mean(axis=0))
@@ -38,9 +37,8 @@ def main():
     report("map", "error", ["gpcam", "raster", "sobol"], floor=1e-3)
     ours, theirs = table("sondage", "map", "error"), table("gpcam", "map", "error")
     early = np.array([ours[name][:, 2].mean() / theirs[name][:, -1].mean() for name in ours])
-    print(
-        f"\nAt 150 against gpCAM at 400: {np.exp(np.log(early).mean()):.2f}; under 1 on {(early < 1).sum()}"
-    )
+    ratio, reached = np.exp(np.log(early).mean()), (early < 1).sum()
+    print(f"\nAt 150 against gpCAM at 400: {ratio:.2f}; under 1 on {reached}")
     report("region", "misplaced", ["gpcam", "gpcam-straddle", "straddle"], floor=1e-4)
 
 

@@ -1,15 +1,18 @@
 """The manual's examples run."""
 
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import sondage as sd
 
 ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", "docs/python.md", "docs/models.md", "docs/maps.md"]
 
 
 def blocks(page, language):
@@ -17,7 +20,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-@pytest.mark.parametrize("code", blocks("README.md", "python") + blocks("docs/python.md", "python"))
+@pytest.mark.parametrize("code", [code for page in PAGES for code in blocks(page, "python")])
 def test_python_examples(code, sondage, capsys):
     exec(code, {})
     assert re.search(r"\d\.\d", capsys.readouterr().out)
@@ -39,3 +42,26 @@ def test_the_reference_file(tmp_path):
     run = sd.Campaign.open(tmp_path).ask()
     assert run["conc"] * run["passes"] <= 2.5
     assert isinstance(run["passes"], int)
+
+
+@pytest.mark.parametrize(
+    ("study", "runs"),
+    [
+        ("smoothness", 40),
+        ("noise", 24),
+        ("nonstationary", 30),
+        ("likelihood", 30),
+        ("valley", 24),
+        ("flow", 14),
+    ],
+)
+def test_the_case_studies(study, runs, sondage, monkeypatch, capsys):
+    x = np.linspace(0, 3, 20)
+    np.savez("map.npz", x=x, y=x, value=np.abs(np.sin(x**2) + x[:, None]))
+    words = ["map.npz"] * (study not in ("valley", "flow")) + ["--runs", str(runs), "--seeds", "1"]
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setattr(sys, "argv", [study, *words, "--figure", "figure.png"])
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    runpy.run_path(ROOT / "examples" / f"{study}.py")
+    assert re.search(r"\d\.\d", capsys.readouterr().out)
+    assert Path("figure.png").stat().st_size > 5000

@@ -133,7 +133,7 @@ def test_a_region_finds_both_islands():
     assert region.low < np.pi * np.log(2) * 4.5 / 100 < region.high < region.low + 0.02
     assert np.mean((region.probability(PROBES) > 0.5) != (hills(PROBES) > 0.5)) < 0.003
     assert region.probability({"x": 8, "y": 7.5}) > 0.99
-    assert np.median(np.abs(campaign.runs.v[-40:] - 0.5)) < 0.2
+    assert (np.abs(campaign.runs.v - 0.5) < 0.1).sum() > 30
     assert campaign.region(below=0.5).area == pytest.approx(1 - region.area)
 
 

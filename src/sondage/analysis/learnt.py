@@ -8,7 +8,7 @@ import numpy as np
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import log_sum
 from sondage.inference.mcmc import convergence
-from sondage.inference.mode import quick_groups
+from sondage.inference.mode import search_groups
 from sondage.inference.objective import Objective
 from sondage.inference.optima import Optimum, summit
 from sondage.inference.outliers import log_share_of_grades
@@ -34,7 +34,7 @@ def nearest_optimum(belief: Belief) -> Optimum:
     if belief.optima:
         return belief.optima[0]
     z, grades = belief.leader
-    return summit(Objective(belief.likelihood, grades, quick_groups(belief.likelihood)), z)
+    return summit(Objective(belief.likelihood, grades, search_groups(belief.likelihood)), z)
 
 
 def described(belief: Belief, nearest: Optimum) -> dict[str, Hyperparameter]:

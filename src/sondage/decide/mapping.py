@@ -26,7 +26,7 @@ def best_site(
     """The usable point that gains most for its cost. `mixture` has the survey's one member."""
     floor = CURIOSITY * survey.areas @ survey.scale if mixture.local_scale else 0
     # A gap much wider than a raster's could hide a whole feature, whatever the model says.
-    dimensions = max(np.count_nonzero(np.ptp(survey.codes, axis=0)), 1)
+    dimensions = int(np.count_nonzero(np.ptp(survey.codes, axis=0))) or 1
     spacing = np.sqrt(dimensions / 2) * len(survey.runs) ** (-1 / dimensions)
     scale = survey.scale + floor * (1 + np.minimum(survey.gaps / spacing, 3) ** 4)
     worth = (

@@ -13,6 +13,7 @@ from sondage.inference.objective import Objective
 from sondage.inference.outliers import typical_grades
 
 EXACT_UP_TO = 4  # groups
+FIELD_EXACT_UP_TO = 1500  # runs
 TOLERANCE = 0.05  # in log posterior: far less than makes a prediction differ
 ROUNDS = 4
 SUSPICION = 3.0  # log odds
@@ -24,6 +25,12 @@ def quick_groups(likelihood: Likelihood) -> list[Group]:
     x, choices = likelihood.x, likelihood.process.frame.choices
     size = 100 if len(likelihood.hyperparameters.rugged) else int(np.clip(16 * x.shape[1], 32, 100))
     return neighbourhoods(apart(x, choices), size) if len(x) > EXACT_UP_TO * size else []
+
+
+def search_groups(likelihood: Likelihood) -> list[Group]:
+    """A field is searched exactly while that is bearable: it can give each group its own level."""
+    exact = likelihood.hyperparameters.has_field and len(likelihood.y) <= FIELD_EXACT_UP_TO
+    return [] if exact else quick_groups(likelihood)
 
 
 def first_start(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
@@ -62,7 +69,7 @@ def find_mode(
     A first fit bends towards any outliers and so hides them. If `wary`, the first regrading sets
     aside even mildly odd runs, and later ones take back those that were sound.
     """
-    objective = Objective(likelihood, grades, quick_groups(likelihood))
+    objective = Objective(likelihood, grades, search_groups(likelihood))
     climbs = [objective.climb(start, TOLERANCE) for start in starts]
     z = max(climbs, key=lambda found: found[1])[0]
     members = likelihood.posterior(z[None], grades[None])

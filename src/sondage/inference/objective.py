@@ -11,7 +11,7 @@ from sondage.gp.pairs import Triangles
 from sondage.inference.likelihood import Likelihood
 
 FARTHEST = 15.0  # prior standard deviations
-STEP = 1e-4
+CENTRAL_UP_TO = 40  # hyperparameters
 
 
 class Objective:
@@ -53,14 +53,14 @@ class Objective:
         return -np.inf, np.zeros_like(z)
 
     def curvature(self, z: np.ndarray) -> np.ndarray:
-        """Minus the Hessian, by differences of the exact gradient."""
-        rows = []
-        for step in STEP * np.eye(len(z)):
-            while not self.likelihood.constraints.allow(
-                np.array([z + 4 * step, z - 4 * step])
-            ).all():
+        """Minus the Hessian, by differences of the exact gradient: one-sided if it is large."""
+        here, rows = self(z)[1] if len(z) > CENTRAL_UP_TO else None, []
+        for step in (1e-4 if here is None else 2e-6) * np.eye(len(z)):
+            while not self.likelihood.constraints.allow(z + np.outer([4, -4], step)).all():
                 step /= 4
-            rows.append((self(z - step)[1] - self(z + step)[1]) / (2 * step.sum()))
+            ahead = self(z + step)[1]
+            fall = (self(z - step)[1] - ahead) / 2 if here is None else here - ahead
+            rows.append(fall / step.sum())
         matrix = np.reshape(rows, (len(z), len(z)))
         return (matrix + matrix.T) / 2
 

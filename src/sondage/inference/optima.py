@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sondage.inference.likelihood import Likelihood, log_sum
-from sondage.inference.mode import TOLERANCE, quick_groups, scanned
+from sondage.inference.mode import TOLERANCE, quick_groups, scanned, search_groups
 from sondage.inference.objective import Objective
 from sondage.lazy import cached_property
 
@@ -94,8 +94,9 @@ def find_optima(
     count = count or _affordable(len(grades), len(z))
     exact, groups = Objective(likelihood, grades), quick_groups(likelihood)
     quick = Objective(likelihood, grades, groups) if groups else exact
+    rough = quick if search_groups(likelihood) else exact
     starts = [z, *scanned(likelihood, z, grades), *likelihood.constraints.draws(count, rng)][:count]
-    ends = sorted((quick.climb(start, TOLERANCE / 10) for start in starts), key=lambda e: -e[1])
+    ends = sorted((rough.climb(start, TOLERANCE) for start in starts), key=lambda e: -e[1])
     prints: list[np.ndarray] = []
     optima: list[Optimum] = []
 
@@ -119,7 +120,7 @@ def find_optima(
 
 
 def _affordable(runs: int, size: int) -> int:
-    """Each distinct optimum costs a Hessian, which is two gradients for each hyperparameter."""
+    """Each distinct optimum costs a Hessian, which is a gradient or two for each hyperparameter."""
     return int(np.clip(1e8 // (max(size, 1) * runs**2), 1, 8))
 
 

@@ -14,7 +14,8 @@ RATE_AT_90_C = 60 * np.array([0.579, 0.0270, 0.00865, 0.0163])  # L/mol/min
 ACTIVATION = np.array([33.3, 35.3, 38.9, 44.8])  # kJ/mol
 GAS_CONSTANT = 8.314e-3  # kJ/mol/K
 KELVIN = 273.15
-PRODUCT_MASS = 210.21  # g/mol
+ARENE_MASS, AMINE_MASS, PRODUCT_MASS, BIS_MASS = 159.09, 71.12, 210.21, 261.33  # g/mol
+ETHANOL = 789.0  # g/L
 
 
 class Outlet(NamedTuple):
@@ -22,6 +23,7 @@ class Outlet(NamedTuple):
 
     percent_yield: float
     space_time_yield: float  # kg/m³/h
+    e_factor: float  # the mass of waste for each of product
 
 
 def react(time: float, equivalents: float, conc: float, temp: float) -> Outlet:
@@ -36,5 +38,9 @@ def react(time: float, equivalents: float, conc: float, temp: float) -> Outlet:
 
     inlet = [conc, equivalents * conc, 0.0, 0.0]
     path = odeint(rates, inlet, [0.0, time], rtol=1e-9, atol=1e-12, mxstep=50_000)
-    ortho = float(path[-1, 2])
-    return Outlet(100 * ortho / conc, 60 * PRODUCT_MASS * ortho / time)
+    arene, amine, ortho, para = path[-1].tolist()
+    bis = conc - arene - ortho - para
+    waste = ETHANOL + ARENE_MASS * arene + AMINE_MASS * amine + PRODUCT_MASS * para + BIS_MASS * bis
+    return Outlet(
+        100 * ortho / conc, 60 * PRODUCT_MASS * ortho / time, waste / PRODUCT_MASS / ortho
+    )
