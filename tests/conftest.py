@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from sondage.cli.commands import main
+from sondage.cli.main import main
 from sondage.gp.frame import Axis, Frame
 
 

@@ -94,7 +94,7 @@ def test_a_sharp_peak_is_believed(replayed, sondage):
 def test_the_survey_after_updates_is_the_posterior():
     campaign = sd.Campaign(SQUARE, sd.Map("v"))
     campaign.run(half_rough, 95)
-    belief, survey = campaign._now().known
+    belief, survey = campaign._now().belief, campaign._now().known.survey
     assert belief.trained_on < 95
     at = belief.members.at(survey.codes)
     exact = belief.members.covariance(at, at)[0]
@@ -229,7 +229,7 @@ def test_a_deadline_answers_while_training_is_stuck(monkeypatch):
         run = campaign.ask(deadline=30)
         campaign.tell({**run, "v": half_rough(run)})
     before, gate, advance = (
-        campaign._known[1].belief.trained_on,
+        campaign._known[1].beliefs["v"].trained_on,
         threading.Event(),
         snapshot.advance,
     )
@@ -239,7 +239,7 @@ def test_a_deadline_answers_while_training_is_stuck(monkeypatch):
             run = campaign.ask()
             campaign.tell({**run, "v": half_rough(run)})
         assert "variance" in run.why
-        held = campaign._known[1].belief
+        held = campaign._known[1].beliefs["v"]
         assert (held.trained_on, len(held.members.x)) == (before, 79)
         assert len(copy.deepcopy(campaign).pending) == 0
     finally:
@@ -247,7 +247,7 @@ def test_a_deadline_answers_while_training_is_stuck(monkeypatch):
     for _ in range(100):
         time.sleep(0.02)
         campaign.ask(deadline=30)
-        if campaign._known[1].belief.trained_on == 80:
+        if campaign._known[1].beliefs["v"].trained_on == 80:
             return
     pytest.fail("The background training was never taken up.")
 

@@ -22,9 +22,12 @@ if TYPE_CHECKING:
     from sondage.decide.goals import Maximize as Maximize
     from sondage.decide.goals import Minimize as Minimize
     from sondage.decide.goals import Region as Region
+    from sondage.decide.goals import Target as Target
     from sondage.decide.stopping import Advice as Advice
     from sondage.decide.stopping import Stop as Stop
     from sondage.errors import Exhausted as Exhausted
+    from sondage.errors import NoneWithinLimits as NoneWithinLimits
+    from sondage.errors import RunFailed as RunFailed
     from sondage.errors import SondageError as SondageError
     from sondage.gp import kernels as kernels
     from sondage.gp import means as means
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
     from sondage.own import mean as mean
     from sondage.own import noise_variance as noise_variance
     from sondage.space.variables import Choice as Choice
+    from sondage.space.variables import Context as Context
     from sondage.space.variables import Integer as Integer
     from sondage.space.variables import Levels as Levels
     from sondage.space.variables import Real as Real
@@ -51,14 +55,14 @@ _NAMES = {
     "campaign.campaign": ["Campaign"],
     "campaign.results": ["Best", "Estimate", "FoundRegion", "Result", "Run"],
     "decide.costs": ["Travel"],
-    "decide.goals": ["Map", "Maximize", "Minimize", "Region"],
+    "decide.goals": ["Map", "Maximize", "Minimize", "Region", "Target"],
     "decide.stopping": ["Advice", "Stop"],
-    "errors": ["Exhausted", "SondageError"],
+    "errors": ["Exhausted", "NoneWithinLimits", "RunFailed", "SondageError"],
     "gp.priors": ["LogNormal", "Normal", "Uniform"],
     "inference.mixture": ["Prediction"],
     "inference.model": ["Model"],
     "own": ["acquisition", "kernel", "mean", "noise_variance"],
-    "space.variables": ["Choice", "Integer", "Levels", "Real"],
+    "space.variables": ["Choice", "Context", "Integer", "Levels", "Real"],
 }
 _MODULES = ["decide.acquisitions", "gp.kernels", "gp.means", "gp.noise", "inference"]
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}

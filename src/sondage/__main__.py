@@ -1,3 +1,3 @@
-from sondage.cli.commands import main
+from sondage.cli.main import main
 
 main()

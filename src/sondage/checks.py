@@ -1,7 +1,8 @@
 """Checks on users' values, with the messages that every layer shares."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any
@@ -55,6 +56,20 @@ def shown(value: float, uncertainty: float) -> str:
     sharpness = abs(value) / uncertainty if uncertainty else 0.0
     digits = min(max(3, math.ceil(math.log10(max(sharpness, 1))) + 1), 15)
     return f"{float(f'{value:.{digits}g}'):.15g}"
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Adds the place to the message of a user's error."""
+    try:
+        yield
+    except SondageError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+def like(value: object, kind: Any, what: str, example: str) -> None:
+    if not isinstance(value, kind):
+        raise SondageError(f"{what} must be like {example}, not {value!r}.")
 
 
 def text(value: object, what: str) -> None:

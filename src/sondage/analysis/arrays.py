@@ -55,7 +55,8 @@ def fit(
     called = names or (["x"] if len(low) == 1 else [f"x{i}" for i in range(len(low))])
     axes = tuple(map(Axis, map(str, called), low.tolist(), width.tolist()))
     frame, stated = Frame(axes, link=full.link(1)), stated + np.zeros(len(points))
-    data = Readings.linked((points - low) / width, readings.ravel(), stated, full, frame.link)
+    linked = frame.link.readings(readings.ravel(), full.noise.stated(readings.ravel(), stated))
+    data = Readings((points - low) / width, *linked)
     belief = advance(None, full, frame, data, np.random.default_rng(seed))
     return Fit(belief, partial(_encode, names, low, width), range(len(points)), seed=seed)
 

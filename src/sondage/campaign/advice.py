@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from sondage.campaign import answers
 from sondage.campaign.snapshot import Snapshot
 from sondage.decide.goals import Region
 from sondage.decide.stopping import DEFAULT_GAIN, VAGUE, Advice, settled, stands_out
@@ -11,7 +12,7 @@ from sondage.inference.training import RETRAIN_AFTER
 
 def budget_spent(now: Snapshot) -> Advice | None:
     budget = now.spec.stop.runs
-    if budget and len(now.ledger.records) >= budget:
+    if budget and len(now.ledger.records) - len(now.by_status["cancelled"]) >= budget:
         return Advice(True, f"The budget of {budget} runs is used up.")
     if (allowed := now.spec.stop.cost) and now.spending.total >= allowed:
         return Advice(
@@ -45,16 +46,22 @@ def advise(now: Snapshot) -> Advice:
     try:
         proposal = now.planner.proposal
     except Exhausted as ended:
-        return budget_spent(now) or Advice(not now.by_status["open"], str(ended), 0.0)
+        return budget_spent(now) or Advice(not now.waiting, str(ended), 0.0)
     if spent := budget_spent(now):
-        return replace(spent, expected_gain=proposal.gain, error=now.error)
-    if not now.readings.has_signal:
+        return replace(spent, expected_gain=proposal.gain, error=answers.error(now))
+    if not now.has_signal:
         return Advice(False, "There is no signal yet: no two readings differ.")
-    if (error := now.error) is not None and proposal.motive != "design":
+    if (error := answers.error(now)) is not None and proposal.motive != "design":
         return _on_a_map(now, error)
     if proposal.checks is not None:
         run = now.done[proposal.checks].run
         return Advice(False, f"Run {run} looks too good to be true, and needs a repeat.")
+    if now.spec.limited and not len(now.planner.eligible) and proposal.motive in ("limits", "gap"):
+        return Advice(
+            False, f"No run keeps to the limits yet ({now.spec.limits_in_words}), so one is sought."
+        )
+    if len(now.spec.goals) > 1 and proposal.motive in ("front", "gap"):
+        return Advice(False, f"The front has {len(now.planner.front())} runs. Stop when one suits.")
     if proposal.gain is None:
         return Advice(False, "The initial design is not complete.")
     threshold = now.spec.stop.gain_below or DEFAULT_GAIN * now.belief.likelihood.scaling.spread
@@ -62,7 +69,7 @@ def advise(now: Snapshot) -> Advice:
     if settled(now.ledger.gains | {len(now.done): proposal.gain}, threshold):
         if not stands_out(now.belief):
             return Advice(False, "There is no signal yet above the noise.", proposal.gain)
-        if now.best.sd > VAGUE * threshold:
+        if answers.best(now).sd > VAGUE * threshold:
             reason = f"A run should gain only {gain}, but the best result is still uncertain."
             return Advice(False, reason, proposal.gain)
         reason = f"The expected gain from a run has stayed below {limit}, and is now {gain}."

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sondage.campaign import answers
 from sondage.campaign.log import Event
 from sondage.campaign.snapshot import Snapshot
 from sondage.decide.costs import short_path
@@ -31,7 +32,7 @@ def asked_events(now: Snapshot, count: int, among: Any) -> list[Event]:
         order = short_path(np.vstack([first.position, points])[0], points, first.price)
         proposals = [proposals[i] for i in order]
     known, points = (
-        [r.run for r in now.done + now.by_status["open"]],
+        [r.run for r in now.done + now.waiting],
         np.vstack([now.tried, first.pending]),
     )
     events: list[Event] = []
@@ -44,10 +45,12 @@ def asked_events(now: Snapshot, count: int, among: Any) -> list[Event]:
                 "run": run,
                 "settings": spec.space.settings(proposal.point),
                 "why": _why(proposal, now, twins),
-                "expected": asdict(now.estimate(proposal.point)) if first.belief else None,
+                "expected": asdict(answers.estimate(now, spec.goal.result, proposal.point))
+                if first.belief
+                else None,
                 "motive": proposal.motive,
                 "gain": proposal.gain,
-                "error": now.error,
+                "error": answers.error(now),
                 "readings": len(now.done),
             }
         )
@@ -57,17 +60,18 @@ def asked_events(now: Snapshot, count: int, among: Any) -> list[Event]:
 
 
 def _offered(now: Snapshot, among: Any) -> Listed:
-    columns = now.spec.columns(among)
-    points = now.spec.space.points(columns) if any(columns.values()) else now.tried[:0]
-    points = now.spec.space.tidied(points)
-    allowed = now.spec.space.holds(points) & obeys(now.spec.parsed_rules, points)
-    if now.spec.candidates is not None:
-        allowed &= now.spec.domain.allows(points)
+    spec, space = now.spec, now.domain.space
+    columns = spec.columns(among)
+    points = spec.candidate_points(columns) if any(columns.values()) else now.tried[:0]
+    points = space.pin(spec.space.tidied(points))
+    allowed = space.holds(points) & obeys(spec.parsed_rules, points)
+    if spec.candidates is not None:
+        allowed &= now.domain.allows(points)
     if not allowed.any():
         raise Exhausted(
             "Nothing is left to try: no setting on offer is within the ranges and rules."
         )
-    return Listed(now.spec.space, [], points[allowed])
+    return Listed(space, [], points[allowed])
 
 
 def _why(proposal: Proposal, now: Snapshot, repeats: list[int]) -> str:
@@ -82,7 +86,13 @@ def _why(proposal: Proposal, now: Snapshot, repeats: list[int]) -> str:
         )
     title = spec.acquisition.title
     for_cost = ", for its cost" * bool(spec.cost)
-    if proposal.score is not None:
+    if proposal.motive == "limits":
+        sentences = [
+            f"No run keeps to the limits yet. This one is likeliest to: {proposal.score:.0%}."
+        ]
+    elif proposal.motive == "front":
+        sentences = [f"The largest expected gain in the front's hypervolume{for_cost}."]
+    elif proposal.score is not None:
         sentences = [f"The largest {title}{for_cost}: {proposal.score:.4g}."]
     elif proposal.gain:
         amount = spec.result.show(proposal.gain)
@@ -96,8 +106,8 @@ def _why(proposal: Proposal, now: Snapshot, repeats: list[int]) -> str:
                 "no signal": "It fills the largest gap.",
             }[proposal.motive]
         ]
-    if now.known.belief is None:
-        late = now.readings.has_signal
+    if now.planner.belief is None:
+        late = now.has_signal
         sentences.append("The model is still being fitted." if late else "There is no signal yet.")
     if repeats:
         sentences.append(f"It is a deliberate repeat of run {repeats[-1]}.")

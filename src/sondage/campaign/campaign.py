@@ -1,44 +1,50 @@
 """The campaign: the only mutable object."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
-from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from sondage import __version__, checks, parts, references
+from sondage import checks
 from sondage.analysis.checkup import Checks
 from sondage.analysis.fit import Fit
-from sondage.campaign import specfile
-from sondage.campaign.advice import advise, budget_spent, error_settled
+from sondage.campaign import answers, exporting, intake, mending, presence, specfile
+from sondage.campaign.advice import advise
 from sondage.campaign.asking import asked_events
+from sondage.campaign.columns import by_name, matched
 from sondage.campaign.deadline import Background
-from sondage.campaign.intake import check_names, names, told_events
+from sondage.campaign.history import history
+from sondage.campaign.importing import Imported, imported_events
 from sondage.campaign.ledger import Ledger, suggestion
-from sondage.campaign.log import Event, Log, StoredLog
+from sondage.campaign.log import Change, Event, Log, StoredLog
+from sondage.campaign.loop import Loop
 from sondage.campaign.results import Best, FoundRegion, Result, Run
 from sondage.campaign.snapshot import Known, Snapshot
-from sondage.campaign.spec import Spec, within
+from sondage.campaign.spec import Spec
 from sondage.campaign.specfile import SpecFile
+from sondage.checks import within
 from sondage.decide.goals import Goal, Region
 from sondage.decide.stopping import Advice, Stop
-from sondage.errors import Exhausted, SondageError
+from sondage.errors import SondageError
 from sondage.inference.belief import Belief
 from sondage.inference.mixture import Prediction
 from sondage.inference.model import Model
 from sondage.inference.threads import one_thread
 from sondage.space.space import Settings
-from sondage.tables import csv
+from sondage.tables import files
+from sondage.tables.cells import Columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_BATCH = 500
-GRID = 10_000
-MAX_FAILURES = 5  # in a row: by then the instrument is the likelier cause
+MAX_BATCH, MAX_WORKERS = 500, 256
+
+Situated = Mapping[str, Any] | None  # the values of the context variables
+File = str | PathLike[str]
 
 logger = logging.getLogger("sondage")
 
@@ -54,7 +60,7 @@ class Campaign:
     def __init__(
         self,
         variables: Mapping[str, Any],
-        goal: Goal,
+        goal: Goal | Sequence[Goal],
         *,
         rules: Sequence[str | Callable[[Settings], bool]] | None = None,
         results: Mapping[str, Result] | None = None,
@@ -81,7 +87,7 @@ class Campaign:
         }
         options = {key: value for key, value in options.items() if value is not None}
         self.deadline = _seconds(deadline)
-        spec = Spec(variables, goal, **options)
+        spec = Spec(variables, goal, **options)  # type: ignore[arg-type]
         _ = spec.checked.domain  # what could never work is refused before anything is written
         folder = None if path is None else Path(path).expanduser().absolute()
         if folder is None:
@@ -109,9 +115,9 @@ class Campaign:
         self.path = source.folder if isinstance(source, SpecFile) else None
         self._log = StoredLog(self.path) if self.path else Log()
         self._ledger = Ledger()
-        self._known = "", Known()  # as of the last ask, under its key
+        self._known: tuple[dict[str, str], Known] = {}, Known()  # as of the last ask, by its keys
         self._background = Background()
-        self._snapshot: Snapshot | None = None
+        self._snapshot: tuple[object, Snapshot] | None = None
         self._log.refresh()
         _ = self.spec
 
@@ -120,14 +126,41 @@ class Campaign:
         """The specification now: an edit to `campaign.toml` takes effect at once."""
         return self._source.read() if isinstance(self._source, SpecFile) else self._source
 
+    @property
+    def goal(self) -> Goal | list[Goal]:
+        """It can be changed. All the runs are kept."""
+        return self.spec.goal if len(self.spec.goals) == 1 else list(self.spec.goals)
+
+    @goal.setter
+    def goal(self, goal: Goal | Sequence[Goal]) -> None:
+        changed = specfile.with_goal(self.spec, goal)
+        _ = Snapshot(changed, self._now().ledger, Known()).planner.tried  # do the runs fit it?
+        if self.path:
+            specfile.write_goal(self.path, changed)
+        else:
+            self._source = changed
+
     def _draft(self, spec: Spec) -> tuple[Ledger, list[Event]]:
-        """The ledger as it will be once a changed specification is logged, and that event."""
+        """The ledger once a changed specification and dead loops are logged, and those events."""
         self._ledger.fold(self._log.events)
         ledger, table = self._ledger.draft(), _table(spec)
-        events = [{"kind": "specified", "specification": table}] * (table != ledger.specified)
+        specified: Event = {"kind": "specified", "specification": table}
+        events = [specified] * (table != ledger.specified)
+        events += [
+            {"kind": "interrupted", "run": run}
+            for run, loop in ledger.looping.items()
+            if not presence.is_alive(self.path, loop)
+        ]
         for event in events:
             ledger.apply(event)
         return ledger, events
+
+    @contextmanager
+    def _writing(self, spec: Spec) -> Iterator[tuple[Ledger, Change]]:
+        with self._log.writing() as change:
+            ledger, change.events = self._draft(spec)
+            yield ledger, change
+        self._ledger.fold(self._log.events)
 
     def _now(self) -> Snapshot:
         self._log.refresh()
@@ -135,143 +168,251 @@ class Campaign:
         return self._at(spec, self._draft(spec)[0])
 
     def _at(self, spec: Spec, ledger: Ledger) -> Snapshot:
-        last = self._snapshot
-        if last and last.spec is spec and last.ledger.position == ledger.position:
-            return last
-        key = _cache_key(spec, ledger.last_ask)
-        if self._known[0] != key:
-            saved = self._log.cached(key)
-            belief = Belief.from_bytes(saved, spec.full_model, spec.frame) if saved else None
-            self._known = key, Known(belief, self._known[1].survey)
-        self._snapshot = Snapshot(spec, ledger, self._known[1])
-        return self._snapshot
+        moment = spec, len(self._log.events), ledger.position
+        if self._snapshot and self._snapshot[0] == moment:
+            return self._snapshot[1]
+        if self._known[0] != (keys := _cache_keys(spec, ledger.last_ask)):
+            beliefs = {
+                name: Belief.from_bytes(saved, modelled.model, modelled.frame)
+                for name, modelled in spec.modelled.items()
+                if (saved := self._log.cached(keys[name]))
+            }
+            self._known = keys, Known(beliefs, self._known[1].survey)
+        self._snapshot = moment, Snapshot(spec, ledger, self._known[1])
+        return self._snapshot[1]
 
     @overload
-    def ask(self, n: None = None, *, among: Any = None, deadline: float | None = None) -> Run: ...
-    @overload
-    def ask(self, n: int, *, among: Any = None, deadline: float | None = None) -> list[Run]: ...
     def ask(
-        self, n: int | None = None, *, among: Any = None, deadline: float | None = None
+        self,
+        n: None = None,
+        *,
+        among: Any = None,
+        context: Situated = None,
+        deadline: float | None = None,
+        to: File | None = None,
+    ) -> Run: ...
+    @overload
+    def ask(
+        self,
+        n: int,
+        *,
+        among: Any = None,
+        context: Situated = None,
+        deadline: float | None = None,
+        to: File | None = None,
+    ) -> list[Run]: ...
+    def ask(
+        self,
+        n: int | None = None,
+        *,
+        among: Any = None,
+        context: Situated = None,
+        deadline: float | None = None,
+        to: File | None = None,
     ) -> Run | list[Run]:
         """The next run, or a list of `n`: fewer only if no more are left to try.
 
         `among` is a table of the only settings that can be run just now. `deadline` overrides the
-        campaign's own.
+        campaign's own. `to` is a spreadsheet to write the runs into, for their results to be typed.
         """
         wanted = 1 if n is None else checks.whole(n, "The number of runs", 1)
         if wanted > MAX_BATCH:
             raise SondageError(f"Ask for at most {MAX_BATCH} runs at once, not {wanted}.")
-        spec, deadline = self.spec.checked, _seconds(deadline) or self.deadline
-        with self._log.writing() as change, one_thread():
-            ledger, change.events = self._draft(spec)
-            now = self._at(spec, ledger)
-            now = self._background.in_time(now, deadline) if deadline else now
-            events = asked_events(now, wanted, among)
-            change.events += events
-            key = _cache_key(now.spec, events[-1]["run"])
-            if now.known.belief and self.path:
-                change.cache = key, now.known.belief.to_bytes()
-        self._known = key, now.known
-        runs = [suggestion(event) for event in events]
+        runs = self._ask(
+            wanted, among, context, _seconds(deadline), to=to and Path(to).expanduser()
+        )
         return runs[0] if n is None else runs
 
-    def tell(self, data: Any) -> dict[int, str]:
-        """Record one mapping, a list of them, a DataFrame or a CSV file: all of it, or nothing.
+    @one_thread()
+    def _ask(
+        self,
+        count: int,
+        among: Any,
+        context: Situated,
+        deadline: float | None,
+        to: Any = None,
+        loop: str = "",
+    ) -> list[Run]:
+        spec, deadline = self.spec.checked, deadline or self.deadline
+        with self._writing(spec) as (ledger, change):
+            now = self._at(spec, ledger).in_context(context or ({} if spec.contexts else None))
+            _ = now.domain
+            if to:
+                self._require_replaceable(to, list(exporting.form([], spec)), now)
+            now = self._background.in_time(now, deadline) if deadline else now
+            events = [
+                event | ({"loop": loop} if loop else {})
+                for event in asked_events(now, count, among)
+            ]
+            change.events += events
+            keys, runs = _cache_keys(spec, int(events[-1]["run"])), list(map(suggestion, events))
+            if self.path:
+                change.cache = {
+                    keys[k]: belief.to_bytes() for k, belief in now.known.beliefs.items()
+                }
+            if to:
+                files.write_table(to, exporting.form(runs, spec))
+        self._known = keys, now.known
+        return runs
 
-        Returns the status of each run that was told: "done", "failed", "impossible" or "open".
+    def tell(self, data: Any) -> dict[int, str]:
+        """Record one mapping, a list of them, a DataFrame or a spreadsheet: all of it, or nothing.
+
+        Returns the status of each run that was told, such as "done", "failed" or "impossible".
         """
+        if isinstance(data, str | PathLike):
+            return self._import(data, None, mend=False)[1]
         return self._tell(data, self.spec)
 
     def _tell(self, data: Any, spec: Spec) -> dict[int, str]:
-        with self._log.writing() as change:
-            ledger, change.events = self._draft(spec)
-            events, runs = told_events(data, spec, ledger)
+        with self._writing(spec) as (ledger, change):
+            events, runs = intake.told_events(data, spec, ledger)
             change.events += events
-        self._ledger.fold(self._log.events)
+        return self._statuses(runs, spec)
+
+    def import_table(self, path: File, sheet: str | None = None) -> Imported:
+        """As `tell` of a spreadsheet, but a mended cell fixes its run. Returns what was done."""
+        return self._import(path, sheet, mend=True)[0]
+
+    def _import(self, path: File, sheet: str | None, mend: bool) -> tuple[Imported, dict[int, str]]:
+        spec = self.spec
+        try:
+            found = matched(Path(path).expanduser(), spec.described, sheet)
+            with self._writing(spec) as (ledger, change):
+                events, report, runs = imported_events(found, spec, ledger, mend)
+                change.events += events
+        except SondageError as error:
+            raise SondageError(f"{error} Nothing was imported.") from None
+        return report, self._statuses(runs, spec)
+
+    def _statuses(self, runs: list[int], spec: Spec) -> dict[int, str]:
         statuses = {run: self._ledger.records[run].status(spec) for run in runs}
         for run in (run for run, status in statuses.items() if status == "impossible"):
-            message = "Run %d is kept but left out of the model: %s can only be from %g to %g."
-            logger.warning(message, run, spec.goal.result, *spec.result.possible)
+            for name in spec.admitted:
+                if not spec.results[name].admits(self._ledger.records[run].results[name]):
+                    message = (
+                        "Run %d is kept but left out of the model: %s can only be from %g to %g."
+                    )
+                    logger.warning(message, run, name, *spec.results[name].possible)
         return statuses
+
+    def fix(self, run: int, changes: Mapping[str, Any], reason: str = "") -> str:
+        """Correct a run's settings, results or note. Like the next four, it gives the status."""
+        spec = self.spec
+        with self._writing(spec) as (ledger, change), within("Nothing was changed"):
+            checks.like(changes, Mapping, "The changes", '{"yield": 36}')
+            record, given = intake.record_of(run, spec, ledger), by_name(changes, spec.described)
+            for name in given:
+                checks.among(name, intake.names(spec)[given.get("run") != run :], "The name")
+            event = mending.fixed(record, given, spec) | {
+                "reason": intake.short_text(reason or "", "A reason")
+            }
+            change.events += [event] * bool(mending.changes(record, event))
+        return self._statuses([record.run], spec)[record.run]
+
+    def exclude(self, run: int, reason: str = "") -> str:
+        """Keep a run, but leave it out of the model."""
+        return self._mark("excluded", run, reason, self.spec)
+
+    def cancel(self, run: int, reason: str = "") -> str:
+        """Give up an open run. It does not count toward the budget."""
+        return self._mark("cancelled", run, reason, self.spec)
+
+    def fail(self, run: int, cause: str = "instrument", reason: str = "") -> str:
+        """A failure for its "conditions" teaches where runs fail; the instrument's does not."""
+        return self._mark("failed", run, reason, self.spec, cause)
+
+    def restore(self, run: int, reason: str = "") -> str:
+        """Undo `exclude`, `cancel` or `fail`."""
+        return self._mark("restored", run, reason, self.spec)
+
+    def _mark(self, kind: str, run: int, reason: str, spec: Spec, cause: str | None = None) -> str:
+        with self._writing(spec) as (ledger, change):
+            record = intake.record_of(run, spec, ledger)
+            if event := mending.marked(kind, record, spec, cause):
+                change.events.append(
+                    event | {"reason": intake.short_text(reason or "", "A reason")}
+                )
+        return self._ledger.records[record.run].status(spec)
 
     def run(
         self,
         measure: Callable[[Run], Any],
         runs: int | None = None,
         *,
+        workers: int = 1,
+        context: Situated | Callable[[], Situated] = None,
         among: Callable[[], Any] | None = None,
         progress: Callable[[Run, Mapping[str, Any]], None] | None = None,
+        pause_on_outlier: bool = False,
     ) -> Advice:
         """The closed loop: ask, measure and tell, for `runs` more or until `Stop` says so.
 
-        `measure` returns a number or a mapping of results. If it raises, its run stays open.
-        `among` gives the table for `ask`, and `progress` is called with each recorded result.
+        `measure` returns a number or a mapping of results, or raises `RunFailed`. Any other error
+        ends the loop, and leaves its run interrupted. `workers` threads measure at once. `among`
+        gives the table for each `ask`, and `progress` is called with each recorded result.
         """
         if runs is None and self.spec.stop == Stop():
             raise SondageError("The loop would never end. Give it a number of runs, or set a stop.")
-        failures = 0
-        for _ in count() if runs is None else range(checks.whole(runs, "runs", 0)):
-            now = self._now()
-            # A map's error is read from the log, where it costs no wait for a training.
-            converged = now.spec.stop.gain_below or error_settled(now, now.ledger.errors)
-            if budget_spent(now) or (converged and self.advice().stop):
-                break
-            try:
-                run = self.ask(among=among() if among else None)
-            except Exhausted as error:
-                return Advice(True, str(error), 0.0)
-            results = self._record(run, measure(run), now.spec)
-            if progress:
-                progress(run, results)
-            done = self._ledger.records[run["run"]].status(now.spec) == "done"
-            if (failures := 0 if done else failures + 1) == MAX_FAILURES:
-                return Advice(True, f"The last {failures} runs gave no usable result. Check why.")
-        return self.advice()
+        left = math.inf if runs is None else checks.whole(runs, "runs", 0)
+        if checks.whole(workers, "workers", 1) > MAX_WORKERS:
+            raise SondageError(f"workers must be at most {MAX_WORKERS}, not {workers}.")
+        with presence.present(self.path) as loop:
 
-    def _record(self, run: Run, measured: Any, spec: Spec) -> Mapping[str, Any]:
-        """Under the specification that the run was asked with, in case the file is being edited."""
-        goal = spec.goal.result
-        results = spec.by_name(measured) if isinstance(measured, Mapping) else {goal: measured}
-        # A stray key is an error, but must not cost the reading beside it.
-        known = {k: v for k, v in results.items() if k in names(spec) or goal not in results}
-        with within(f"Run {run['run']} gave {measured!r}, and is still open"):
-            self._tell({**known, "run": run["run"]}, spec)
-        with within(f"Run {run['run']} gave {measured!r}, and was recorded without this"):
-            check_names(results, spec)
-        return results
+            def ask() -> Run:
+                known = context() if callable(context) else context
+                return self._ask(1, among() if among else None, known, None, loop=loop)[0]
+
+            return Loop(self, measure, ask, left, int(workers), progress, pause_on_outlier).run()
 
     @one_thread()
-    def best(self) -> Best:
+    def best(self, context: Situated = None) -> Best:
         """The settings with the best expected true result, which is seldom the luckiest reading."""
-        return deepcopy(self._now().best)
+        return answers.best(self._now().in_context(context))
+
+    @one_thread()
+    def front_table(self, context: Situated = None) -> Columns:
+        """The columns of `front`, as plain lists."""
+        return answers.front(self._now().in_context(context))
+
+    def front(self, context: Situated = None) -> "pd.DataFrame":
+        """The runs that no other is expected to beat in every goal, with their true results."""
+        return _frame(self.front_table(context))
+
+    @one_thread()
+    def belief_of(self, result: str | None = None) -> Fit:
+        """What is believed of a goal or a limited result, as `sd.fit` would give it."""
+        now = self._now()
+        modelled = [name for name in now.spec.modelled if name in now.spec.results]
+        return now.fit(checks.among(result or modelled[0], modelled, "The modelled result"))
 
     @property
-    @one_thread()
     def belief(self) -> Fit:
-        """What is believed now, as `sd.fit` would give it. It takes settings as `predict` does."""
-        return self._now().fit
+        """That of the first goal. It takes settings as `predict` does."""
+        return self.belief_of()
 
-    def predict(self, settings: Any) -> Prediction:
+    def predict(self, settings: Any, result: str | None = None) -> Prediction:
         """The true response at one mapping of settings, or at each row of a table."""
-        return self.belief.predict(settings)
+        return self.belief_of(result).predict(settings)
+
+    @one_thread()
+    def predictions(self, settings: Any = None) -> Columns:
+        """Settings and predictions side by side: by default the candidates, or a grid of 10,000."""
+        return answers.predictions(self._now(), settings)
 
     @one_thread()
     def region(self, *, below: float | None = None, above: float | None = None) -> FoundRegion:
         """Where the result is within the goal's limits, or within these."""
-        now, limits = self._now(), {"below": below, "above": above}
-        own = isinstance(now.spec.goal, Region) and below is above is None
-        return now.region(now.spec.goal if own else Region(now.spec.goal.result, **limits))  # type: ignore[arg-type]
-
-    @property
-    def spent(self) -> float:
-        """The total cost of the finished runs, or 0 if the campaign has no cost."""
-        return self._now().spending.total
+        now = self._now()
+        if isinstance(goal := now.spec.goal, Region) and below is above is None:
+            return answers.region(now, goal)
+        return answers.region(now, Region(goal.result, below=below, above=above))  # type: ignore[arg-type]
 
     @one_thread()
-    def check(self) -> Checks:
+    def check(self, result: str | None = None) -> Checks:
         """Whether the data and the model are in order. Print it, or read its fields."""
-        now = self._now()
-        return now.fit.check(now.missing)
+        fit, now = self.belief_of(result), self._now()
+        return fit.check(answers.missing(now, result or now.spec.goal.result))
 
     @one_thread()
     def advice(self) -> Advice:
@@ -279,46 +420,48 @@ class Campaign:
         return advise(self._now())
 
     @property
+    def spent(self) -> float:
+        """The total cost of the finished runs, or 0 if the campaign has no cost."""
+        return self._now().spending.total
+
+    @property
     def pending(self) -> list[Run]:
-        """The runs that were asked for and have no result yet."""
-        return [
-            suggestion(record.asked) for record in self._now().by_status["open"] if record.asked
-        ]
+        """The runs that were asked for and have no result yet, interrupted ones included."""
+        return [suggestion(record.asked) for record in self._now().waiting if record.asked]
+
+    def history(self) -> list[dict[str, Any]]:
+        """The log's events, oldest first, each with its "time" and a "text"."""
+        self._log.refresh()
+        return list(history(self._log.events))
 
     @one_thread()
-    def table(self) -> csv.Columns:
-        """The columns of `runs`, as plain lists."""
+    def table(self, doubts: bool = True) -> Columns:
+        """The columns of `runs`, as plain lists. Only `doubts` need the model to be fitted."""
         now = self._now()
-        return now.ledger.columns(now.spec, now.doubts)
+        return now.ledger.columns(now.spec, now.doubts if doubts else {})
 
     @property
     def runs(self) -> "pd.DataFrame":
         """One row for each run."""
-        import pandas as pd
+        return _frame(self.table())
 
-        return pd.DataFrame(self.table())
+    def export(self, path: File, table: Columns | None = None) -> None:
+        """Write `runs`, or another table such as `predictions()`, to a .csv, .tsv or .xlsx file."""
+        file, table = Path(path).expanduser(), table or self.table()
+        self._require_replaceable(file, list(table), self._now())
+        files.write_table(file, table)
 
-    def predictions(self, settings: Any = None) -> csv.Columns:
-        """Settings and predictions side by side: by default the candidates, or a grid of 10,000."""
-        spec, belief = self.spec, self.belief
-        if settings is not None:
-            points = spec.points(settings)
-        else:
-            points = spec.space.grid(GRID) if spec.candidates is None else spec.candidates
-            points = points[spec.domain.allows(points)]
-        table = spec.space.columns(points)
-        found = vars(belief.predict(table))
-        if isinstance(goal := spec.goal, Region):
-            found["probability"] = belief.probability(table, below=goal.below, above=goal.above)
-        return table | {f"{goal.result}_{name}": values.tolist() for name, values in found.items()}
-
-    def export(self, path: str | PathLike[str], table: csv.Columns | None = None) -> None:
-        """Write `runs`, or another table such as `predictions()`, to a CSV file."""
-        file = Path(path).expanduser()
+    def _require_replaceable(self, file: Path, headings: list[str], now: Snapshot) -> None:
         listed = self._source.candidates if isinstance(self._source, SpecFile) else None
         if listed and file.resolve() == listed.resolve():
-            raise SondageError(f"{path} is the campaign's list of candidates. Choose another name.")
-        csv.write(file, table or self.table())
+            raise SondageError(f"{file} is the campaign's list of candidates. Choose another name.")
+        exporting.require_replaceable(file, headings, now.spec, now.ledger)
+
+
+def _frame(columns: Columns) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(columns)
 
 
 def _seconds(deadline: float | None) -> float | None:
@@ -328,14 +471,5 @@ def _seconds(deadline: float | None) -> float | None:
 _table = lru_cache(maxsize=1)(specfile.to_table)
 
 
-def _cache_key(spec: Spec, last_ask: int) -> str:
-    return f"{__version__} {last_ask} {_model_key(spec)}"
-
-
-@lru_cache(maxsize=1)
-def _model_key(spec: Spec) -> str:
-    """A saved belief serves only the same model, down to its functions' code, and variables."""
-    model = spec.full_model
-    priors = [own.options for own in parts.inside(model) if isinstance(own, parts.Own)]
-    code = [references.fingerprint(function) for function in parts.functions(model)]
-    return f"{parts.to_table(model)} {priors} {code} {spec.frame}"
+def _cache_keys(spec: Spec, last_ask: int) -> dict[str, str]:
+    return {name: f"{last_ask} {modelled.key}" for name, modelled in spec.modelled.items()}

@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any
 
 from sondage import checks
+from sondage.campaign.columns import by_name, columns_of
 from sondage.campaign.ledger import Ledger, Record
 from sondage.campaign.log import Event
-from sondage.campaign.spec import Spec, noise_names, within
+from sondage.campaign.results import noise_names
+from sondage.campaign.spec import Spec
+from sondage.checks import within
 from sondage.errors import SondageError
 from sondage.gp.noise import Counts, Measured
 from sondage.space.space import Settings
-from sondage.space.variables import Choice
+from sondage.tables.numbers import ERRORS
 
 Row = dict[str, Any]
 
 REFUSAL = "Nothing was recorded"
-SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+MAX_NOTE = 10_000  # characters
 
 
 def told_events(data: Any, spec: Spec, draft: Ledger) -> tuple[list[Event], list[int]]:
@@ -28,11 +30,10 @@ def told_events(data: Any, spec: Spec, draft: Ledger) -> tuple[list[Event], list
     events, runs = [], []
     for place, row in _rows(data, spec).items():
         with within(place):
-            if (event := _told(row, spec, draft)) is None:
-                continue
-        runs.append(event["run"])
-        known = draft.records.get(event["run"])
-        if not known or (known.settings, known.results) != (event["settings"], event["results"]):
+            event = told(row, spec, draft)
+            if event or row.keys() & spec.results:
+                runs.append(event["run"] if event else record_of(row["run"], spec, draft).run)
+        if event:
             draft.apply(event)
             events.append(event)
     return events, runs
@@ -40,27 +41,25 @@ def told_events(data: Any, spec: Spec, draft: Ledger) -> tuple[list[Event], list
 
 def names(spec: Spec) -> list[str]:
     """All that can be told."""
-    return ["run", *spec.variables, *spec.results, *noise_names(spec.results)]
+    return ["run", "note", *spec.variables, *spec.results, *noise_names(spec.results)]
 
 
 def _rows(data: Any, spec: Spec) -> dict[str, Row]:
     """The rows without their empty cells, each under the words that begin an error about it."""
-    goal = spec.goal.result
     if hasattr(data, "keys") and not hasattr(data, "columns"):
-        row = spec.by_name(dict(data))
+        row = by_name(dict(data), spec.described)
         _require_a_result(row, spec)
-        return {REFUSAL: _filled(row, spec, {goal: math.nan} if goal in row else {})}
-    columns = spec.columns(data)
+        return {REFUSAL: _filled(row, spec, dict.fromkeys(row.keys() & spec.admitted, math.nan))}
+    columns = columns_of(data, spec.described)
     if any(columns.values()):
         _require_a_result(columns, spec)
-    place = f"{data}, data row" if isinstance(data, str | PathLike) else "Row"
     rows = {}
     for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
         row = dict(zip(columns, cells, strict=True))
         # A DataFrame, and rows taken from one, have only NaN for an empty cell.
-        if hasattr(data, "columns") or row.get("status") == "open":
+        if hasattr(data, "columns") or row.get("status") in ("open", "interrupted", "cancelled"):
             row = {name: None if _is_blank(cell) else cell for name, cell in row.items()}
-        rows[f"{REFUSAL}. {place} {number}"] = _filled(row, spec, {})
+        rows[f"{REFUSAL}. Row {number}"] = _filled(row, spec, {})
     return rows
 
 
@@ -82,46 +81,60 @@ def _filled(row: Row, spec: Spec, defaults: Row) -> Row:
 
 
 def check_names(given: Mapping[str, Any], spec: Spec) -> None:
-    derived = {"status", "outlier_probability", "why", *(f"{v}_requested" for v in spec.variables)}
+    derived = {
+        "status",
+        "outlier_probability",
+        "why",
+        "cause",
+        "reason",
+        *(f"{v}_requested" for v in spec.variables),
+    }
     known = names(spec)
     for name in given:
         if name not in derived:
             checks.among(name, known, "The name")
 
 
-def _told(row: Row, spec: Spec, ledger: Ledger) -> Event | None:
-    """The run with the row merged in. An open run stays open until its goal has a reading."""
+def told(row: Row, spec: Spec, ledger: Ledger) -> Event | None:
+    """The run with the row merged in, if that is news. It is open until its goals have readings."""
     if not row:
         return None
-    goal = spec.goal.result
-    record = _record(row["run"], spec, ledger) if "run" in row else Record(ledger.next_run, {})
-    settings, results = _settings(record.settings | row, spec), results_of(row, spec)
+    record = record_of(row["run"], spec, ledger) if "run" in row else Record(ledger.next_run, {})
+    settings, results = settings_of(record.settings | row, spec), results_of(row, spec)
     if "run" not in row and not results:
-        results[goal] = None
-    elif settings == record.settings and not results:
-        return None
-    held = {name: value for name, value in record.results.items() if value is not None}
-    moved = "run" in row and settings != record.settings
-    if (moved and goal in held) or any(results.get(name, v) != v for name, v in held.items()):
+        results[spec.goal.result] = None
+    if conflicts(record, settings, results, spec):
+        held = {name: value for name, value in record.results.items() if value is not None}
         shown = ", ".join(f"{name} = {v}" for name, v in (record.settings | held).items())
         raise SondageError(
-            f"Run {record.run} already has a different result ({shown}). "
+            f"Run {record.run} already has a different result ({shown}). To correct it, use fix. "
             "If this is a new measurement, tell it with its settings and no run number."
         )
-    if moved and row.get("status") == "done":
+    if (
+        "run" in row
+        and row.get("status") == "done"
+        and not settings.items() <= record.settings.items()
+    ):
         raise SondageError(
             f"Run {record.run} is open here, at other settings. "
             'If the rows are from another campaign, leave out their "run" column.'
         )
-    return {
-        "kind": "told",
-        "run": record.run,
-        "settings": settings,
-        "results": record.results | results,
-    }
+    if record.mark == "failed":
+        results = {name: value for name, value in results.items() if value is not None}
+    note = note_of(row, spec) or record.note
+    event = {"settings": record.settings | settings, "results": record.results | results}
+    if (*event.values(), note) == (record.settings, record.results, record.note):
+        return None
+    return {"kind": "told", "run": record.run} | event | ({"note": note} if note else {})
 
 
-def _record(given: Any, spec: Spec, ledger: Ledger) -> Record:
+def conflicts(record: Record, settings: Settings, results: Mapping[str, Any], spec: Spec) -> bool:
+    held = {name: value for name, value in record.results.items() if value is not None}
+    moved = spec.goal.result in held and not settings.items() <= record.settings.items()
+    return moved or any(results.get(name, value) != value for name, value in held.items())
+
+
+def record_of(given: Any, spec: Spec, ledger: Ledger) -> Record:
     run = checks.whole(checks.parsed(given, "run"), "run")
     if run not in ledger.records:
         waiting = [str(r.run) for r in ledger.records.values() if r.status(spec) == "open"]
@@ -132,19 +145,26 @@ def _record(given: Any, spec: Spec, ledger: Ledger) -> Record:
     return ledger.records[run]
 
 
-def _settings(given: Mapping[str, Any], spec: Spec) -> Settings:
-    point = spec.space.point(given)
-    for (name, variable), value in zip(spec.variables.items(), point.tolist(), strict=True):
-        if not isinstance(variable, Choice):
-            variable.refuse_typo(value, name)
-    return spec.space.settings(point)
+def settings_of(given: Mapping[str, Any], spec: Spec) -> Settings:
+    spec.space.require(given)
+    return {name: v.setting(spec.value(name, given[name])) for name, v in spec.variables.items()}
+
+
+def note_of(given: Mapping[str, Any], spec: Spec) -> str:
+    return "" if "note" in spec.described else short_text(given.get("note", ""), "A note")
+
+
+def short_text(given: Any, what: str) -> str:
+    if len(text := str(given).strip()) > MAX_NOTE:
+        raise SondageError(f"{what} can have at most {MAX_NOTE} characters.")
+    return text.encode(errors="replace").decode()
 
 
 def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
     results: dict[str, float | None] = {}
     for name in spec.results:
         if name in given:
-            failed = str(given[name]) in SPREADSHEET_ERRORS
+            failed = str(given[name]) in ERRORS
             reading = math.nan if failed else checks.parsed(given[name], name)
             results[name] = None if math.isnan(reading) else _modest(reading, name)
         stated = [key for key in noise_names([name]) if str(given.get(key, "nan")).lower() != "nan"]
@@ -154,7 +174,7 @@ def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
             results[key] = noise = _modest(checks.parsed(given[key], key), key)
             if noise < 0:
                 raise SondageError(f"{key} cannot be negative, but is {noise:g}.")
-        counted = name == spec.goal.result and isinstance(spec.full_model.noise, Counts)
+        counted = name in spec.modelled and isinstance(spec.modelled[name].model.noise, Counts)
         if counted and (results.get(name) or 0) < 0:
             raise SondageError(f"{name} is counts, and cannot be negative: {results[name]:g}.")
         needs_noise = name == spec.goal.result and isinstance(spec.model.noise, Measured)

@@ -9,6 +9,9 @@ from sondage.campaign.spec import Spec
 from sondage.space.space import Settings
 
 NAN = float("nan")
+STATUSES = ("done", "open", "interrupted", "failed", "impossible", "excluded", "cancelled")
+
+Results = dict[str, float | None]  # None: the reading failed
 
 
 @dataclass(frozen=True)
@@ -16,15 +19,29 @@ class Record:
     run: int
     settings: Settings  # as achieved, once they are told
     asked: Event | None = None  # None for outside data
-    results: dict[str, float | None] = field(default_factory=dict)  # None: the reading failed
+    results: Results = field(default_factory=dict)
+    note: str = ""
+    mark: str = ""  # the status that someone gave it, if any
+    cause: str = ""  # of its failure, if that is known
+    reason: str = ""  # for the mark
     seconds: float = 0.0  # from its ask, or from the result before it if that was later
+    source: str = ""  # the import that brought it: a position in the log, and the file's name
+    replaced: tuple[tuple[Settings, Results], ...] = ()  # what it was before each fix
+
+    @property
+    def versions(self) -> tuple[tuple[Settings, Results], ...]:
+        return (*self.replaced, (self.settings, self.results))
 
     def status(self, spec: Spec) -> str:
-        if spec.goal.result not in self.results:
-            return "open"
-        if (reading := self.results[spec.goal.result]) is None:
-            return "failed"
-        return "done" if spec.result.admits(reading) else "impossible"
+        if self.mark:
+            return self.mark
+        status = "done"
+        for name, (low, high) in spec.admitted.items():
+            if (reading := self.results.get(name, NAN)) is None:
+                return "failed"
+            if not low <= reading <= high:
+                status = "open" if reading is NAN or status == "open" else "impossible"
+        return status
 
 
 def suggestion(asked: Event) -> Run:
@@ -35,10 +52,11 @@ def suggestion(asked: Event) -> Run:
 @dataclass
 class Ledger:
     position: int = 0  # the number of events folded in
-    records: dict[int, Record] = field(default_factory=dict)  # in the order of their last event
+    records: dict[int, Record] = field(default_factory=dict)  # in the order that they were told
     specified: dict[str, Any] | None = None
     gains: dict[int, float] = field(default_factory=dict)  # by the number of readings then
     errors: dict[int, float] = field(default_factory=dict)
+    looping: dict[int, str] = field(default_factory=dict)  # the loop that is measuring each run
     centres_asked: int = 0
     last_ask: int = 0
     last_told: float = 0.0  # a time
@@ -49,28 +67,55 @@ class Ledger:
             self.apply(event)
 
     def apply(self, event: Event) -> None:
-        match event["kind"]:
-            case "specified":
-                self.specified, self.gains, self.errors = event["specification"], {}, {}
-            case "asked":
-                self.records[event["run"]] = Record(event["run"], event["settings"], event)
-                self.centres_asked += event["motive"] == "centre"
-                self.last_ask = event["run"]
-                if event.get("error") is not None:
-                    self.errors[event["readings"]] = event["error"]
-                if event["gain"] is not None:
-                    self.gains.setdefault(event["readings"], event["gain"])
-            case "told":
-                record = self.records.pop(event["run"], None) or Record(event["run"], {})
-                told = replace(record, settings=event["settings"], results=event["results"])
-                if record.asked and not record.results and "time" in event:
-                    began = max(record.asked["time"], self.last_told)
-                    told, self.last_told = (
-                        replace(told, seconds=max(event["time"] - began, 0)),
-                        event["time"],
-                    )
-                self.records[told.run] = told
+        kind, run = event["kind"], event.get("run", 0)
+        self.looping.pop(run, None)
+        if kind == "specified":
+            self.specified = event["specification"]
+        elif kind == "asked":
+            self._asked(event)
+        elif kind == "told":
+            record = self.records.pop(run, None) or Record(run, {})
+            self.records[run] = self._told(record, event)
+        elif kind == "fixed":
+            record = self.records[run]
+            self.records[run] = replace(self._told(record, event), replaced=record.versions)
+        else:
+            mark, reason = "" if kind == "restored" else kind, event.get("reason", "")
+            record = self.records[run]
+            cause = event.get("cause", record.cause * (kind == "excluded"))
+            self.records[run] = replace(record, mark=mark, cause=cause, reason=reason)
+        if kind in ("specified", "fixed", "excluded", "restored"):
+            self.gains, self.errors = {}, {}  # they were worked out for another problem
         self.position += 1
+
+    def _asked(self, event: Event) -> None:
+        run = self.last_ask = event["run"]
+        self.records[run] = Record(run, event["settings"], event)
+        self.centres_asked += event["motive"] == "centre"
+        if "loop" in event:
+            self.looping[run] = event["loop"]
+        if event.get("error") is not None:
+            self.errors[event["readings"]] = event["error"]
+        if event["gain"] is not None:
+            self.gains.setdefault(event["readings"], event["gain"])
+
+    def _told(self, record: Record, event: Event) -> Record:
+        seconds = record.seconds
+        if record.asked and not record.results and "time" in event:
+            seconds = max(event["time"] - max(record.asked["time"], self.last_told), 0)
+            self.last_told = event["time"]
+        # A reading that does arrive outranks a cancellation, an interruption or a failure.
+        new = [v for k, v in event["results"].items() if v is not None and k not in record.results]
+        revived = record.mark != "excluded" and bool(new)
+        return replace(
+            record,
+            settings=event["settings"],
+            results=event["results"],
+            note=event.get("note", record.note),
+            source=event.get("source", record.source),
+            seconds=seconds,
+            **dict.fromkeys(("mark", "cause", "reason") if revived else (), ""),  # type: ignore[arg-type]
+        )
 
     @property
     def next_run(self) -> int:
@@ -78,9 +123,10 @@ class Ledger:
 
     def draft(self) -> "Ledger":
         """A copy to try events on."""
-        return replace(
-            self, records=dict(self.records), gains=dict(self.gains), errors=dict(self.errors)
-        )
+        copies = {
+            name: dict(getattr(self, name)) for name in ("records", "gains", "errors", "looping")
+        }
+        return replace(self, **copies)  # type: ignore[arg-type]
 
     def columns(self, spec: Spec, doubts: dict[int, float]) -> dict[str, list[Any]]:
         records = [self.records[run] for run in sorted(self.records)]
@@ -98,5 +144,8 @@ class Ledger:
             wanted = [r.asked["settings"].get(name) if r.asked else None for r in records]
             if any(a not in (None, b) for a, b in zip(wanted, columns[name], strict=True)):
                 columns.setdefault(f"{name}_requested", wanted)
+        for name in ("note", "cause", "reason"):
+            if any(words := [getattr(record, name) for record in records]):
+                columns.setdefault(name, words)
         columns.setdefault("why", [r.asked["why"] if r.asked else "" for r in records])
         return columns

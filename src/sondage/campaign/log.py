@@ -13,12 +13,11 @@ from typing import Any
 from sondage.errors import SondageError
 
 NAME = "campaign.sqlite"
-FORMAT = 1
+FORMAT = 2  # 1 has the same tables, and fewer kinds of event
 LOCK_WAIT = 3600  # seconds: another process may be in the middle of a long ask
 SCHEMA = (
     "CREATE TABLE events (position INTEGER PRIMARY KEY, time TEXT NOT NULL, body TEXT NOT NULL)",
     "CREATE TABLE cache (key TEXT PRIMARY KEY, belief BLOB NOT NULL)",
-    f"PRAGMA user_version = {FORMAT}",
 )
 
 Event = dict[str, Any]
@@ -29,7 +28,7 @@ class Change:
     """What a transaction adds: all of it is kept, or none."""
 
     events: list[Event] = field(default_factory=list)
-    cache: tuple[str, bytes] | None = None
+    cache: dict[str, bytes] = field(default_factory=dict)
 
 
 class Log:
@@ -73,8 +72,8 @@ class StoredLog(Log):
                 f"{self.path} cannot be used: {error}. Nothing was changed."
             ) from None
 
-    def _read(self, db: sqlite3.Connection) -> bool:
-        """Take in new events. False if the file holds no log yet."""
+    def _read(self, db: sqlite3.Connection) -> int:
+        """Take in new events. Gives the format, which is 0 if the file holds no log yet."""
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
             raise SondageError(
@@ -86,7 +85,7 @@ class StoredLog(Log):
                 self._add([json.loads(body)], datetime.fromisoformat(when).timestamp())
         elif self.events:
             raise SondageError(f"{self.path} was emptied or removed while in use. Restore it.")
-        return bool(version)
+        return version
 
     def refresh(self) -> None:
         if self.events or self.path.exists():
@@ -103,10 +102,12 @@ class StoredLog(Log):
     @contextmanager
     def writing(self) -> Iterator[Change]:
         with self._connection("BEGIN IMMEDIATE") as db:
-            exists = self._read(db)
+            version = self._read(db)
             yield (change := Change())
-            for statement in () if exists else SCHEMA:
+            for statement in () if version else SCHEMA:
                 db.execute(statement)
+            if version < FORMAT:
+                db.execute(f"PRAGMA user_version = {FORMAT}")
             now = datetime.fromtimestamp(time.time(), UTC)
             numbered = enumerate(change.events, len(self.events))
             rows = [
@@ -116,6 +117,6 @@ class StoredLog(Log):
             db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
             if change.cache:
                 db.execute("DELETE FROM cache")
-                db.execute("INSERT INTO cache VALUES (?, ?)", change.cache)
+                db.executemany("INSERT INTO cache VALUES (?, ?)", change.cache.items())
             db.execute("COMMIT")
         self._add(change.events, now.timestamp())

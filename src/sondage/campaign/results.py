@@ -1,7 +1,7 @@
 """What is measured, and what is believed about it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -14,6 +14,12 @@ from sondage.decide.goals import Region
 from sondage.errors import SondageError
 
 OVERSHOOT = 0.1  # of the possible range: noise can carry an honest reading this far outside it
+CAUSES = ("instrument", "conditions")  # of a failure
+
+
+def noise_names(results: Iterable[str]) -> list[str]:
+    """The names under which these results' noise can be stated."""
+    return [f"{name}{suffix}" for name in results for suffix in ("_sd", "_var")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,12 +28,23 @@ class Result:
 
     unit: str = ""
     possible: tuple[float, float] = (-math.inf, math.inf)
+    at_least: float = -math.inf  # limits that `ask` and `best` keep to
+    at_most: float = math.inf
     noise: str = ""  # or "counts"
     column: str = ""
 
     def __post_init__(self) -> None:
         checks.text(self.unit, "unit")
         checks.text(self.column, "column")
+        for name, none in (("at_least", -math.inf), ("at_most", math.inf)):
+            given = getattr(self, name)
+            object.__setattr__(
+                self, name, none if given in (None, none) else checks.finite(given, name)
+            )
+        if self.at_least >= self.at_most:
+            raise SondageError(
+                f"at_least ({self.at_least:g}) must be below at_most ({self.at_most:g})."
+            )
         if self.noise != "":
             checks.among(self.noise, ["counts"], "A result's noise")
         ends = tuple(checks.parsed(v, "possible") for v in checks.listed(self.possible, "possible"))
@@ -35,10 +52,13 @@ class Result:
             raise SondageError(f"possible must be a low and a higher value, not {self.possible}.")
         object.__setattr__(self, "possible", ends)
 
-    def admits(self, reading: float) -> bool:
+    @property
+    def admitted(self) -> tuple[float, float]:
         low, high = self.possible
-        margin = OVERSHOOT * (high - low)
-        return low - margin <= reading <= high + margin
+        return low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low)
+
+    def admits(self, readings: Any) -> Any:
+        return (self.admitted[0] <= readings) & (readings <= self.admitted[1])
 
     def show(self, value: float, uncertainty: float = 0.0) -> str:
         return f"{shown(value, uncertainty)} {self.unit}".strip()
@@ -64,6 +84,7 @@ class Best(Estimate):
 
     at: dict[str, Any]
     observed: float
+    others: dict[str, Estimate]  # the limited results there
 
 
 @dataclass(frozen=True)
@@ -94,6 +115,7 @@ class Run(Mapping[str, Any]):
     ) -> None:
         self._values = {"run": run, **settings}
         self.why, self.expected = why, expected
+        self.worker = 0  # which of a loop's instruments is to make it
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]

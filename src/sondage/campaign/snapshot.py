@@ -1,52 +1,83 @@
 """All that follows from the log at one position. Looking at it changes nothing."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import copy
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sondage.analysis.fit import Fit
-from sondage.campaign.ledger import Ledger, Record
-from sondage.campaign.results import Best, Estimate, FoundRegion
-from sondage.campaign.spec import Spec, noise_names, within
+from sondage.campaign.ledger import STATUSES, Ledger, Record
+from sondage.campaign.modelling import WORKING
+from sondage.campaign.results import noise_names
+from sondage.campaign.spec import Spec
 from sondage.campaign.spending import Spending
-from sondage.decide import mapping
-from sondage.decide.acquisitions import Misclassification
-from sondage.decide.goals import Region
-from sondage.decide.planner import Planner
+from sondage.checks import within
+from sondage.decide.limits import Limit, Limits
+from sondage.decide.pareto import Aim
+from sondage.decide.planner import FAILING, Planner
 from sondage.decide.survey import Survey
 from sondage.errors import SondageError
 from sondage.inference.advance import advance, extend
 from sondage.inference.belief import Belief
 from sondage.inference.readings import Readings
 from sondage.lazy import cached_property
-
-# The best point is where the model's own errors flatter most, so its interval needs this much more.
-SELECTION = 1.3
+from sondage.space.domains import Domain, distances
 
 
 class Known(NamedTuple):
     """What one ask hands on to the next."""
 
-    belief: Belief | None = None
+    beliefs: Mapping[str, Belief] = {}
     survey: Survey | None = None
 
 
-class Snapshot:
-    """If `hurried`, it plans on the earlier belief with the new readings, and trains nothing."""
+class Observed(NamedTuple):
+    """The runs that have a usable reading of one result."""
 
-    def __init__(self, spec: Spec, ledger: Ledger, earlier: Known, hurried: bool = False) -> None:
-        self.spec, self.ledger, self.earlier, self.hurried = spec, ledger, earlier, hurried
+    records: list[Record]
+    values: np.ndarray  # as they were told
+    states_noise: np.ndarray
+    readings: Readings
+
+
+class Snapshot:
+    """If `hurried`, it plans on the earlier beliefs with the new readings, and trains nothing."""
+
+    def __init__(self, spec: Spec, ledger: Ledger, earlier: Known) -> None:
+        self.spec, self.ledger, self.earlier = spec, ledger, earlier
+        self.hurried = False
+        self.given_context: Mapping[str, Any] | None = None
+        self._beliefs: dict[str, Belief] = {}
+
+    def _but(self, **changes: Any) -> "Snapshot":
+        _ = self.observed
+        other = copy(self)
+        for stale in ("known", "planner", "domain", "doubts"):
+            vars(other).pop(stale, None)
+        vars(other).update(changes)
+        return other
 
     def on(self, earlier: Known, hurried: bool) -> "Snapshot":
-        """The same runs, with another belief to start from."""
-        other = Snapshot(self.spec, self.ledger, earlier, hurried)
-        other.by_status, other.tried, other.readings = self.by_status, self.tried, self.readings
-        return other
+        """The same runs, with other beliefs to start from."""
+        return self._but(earlier=earlier, hurried=hurried, _beliefs={})
+
+    def in_context(self, context: Mapping[str, Any] | None) -> "Snapshot":
+        return self if context is None else self._but(given_context=context)
+
+    @cached_property
+    def domain(self) -> Domain:
+        """In the context that was given, or else in that of the latest run."""
+        context, records = self.given_context, self.ledger.records
+        if context is None and self.spec.contexts and records:
+            latest = records[self.ledger.last_ask or max(records)].settings
+            context = {name: latest.get(name) for name in self.spec.contexts}
+        return self.spec.domain if context is None else self.spec.domain_in(context)
 
     @cached_property
     def by_status(self) -> dict[str, list[Record]]:
-        found: dict[str, list[Record]] = {k: [] for k in ("done", "open", "failed", "impossible")}
+        found: dict[str, list[Record]] = {status: [] for status in STATUSES}
         for record in self.ledger.records.values():
             found[record.status(self.spec)].append(record)
         return found
@@ -54,6 +85,10 @@ class Snapshot:
     @property
     def done(self) -> list[Record]:
         return self.by_status["done"]
+
+    @property
+    def waiting(self) -> list[Record]:
+        return sorted(self.by_status["open"] + self.by_status["interrupted"], key=lambda r: r.run)
 
     def _points(self, records: list[Record]) -> np.ndarray:
         with within("The specification no longer fits the runs, and must be put back"):
@@ -70,124 +105,147 @@ class Snapshot:
         return self._points(self.done)
 
     @cached_property
-    def told(self) -> np.ndarray:
-        """The readings, their stated standard deviations and their stated variances."""
-        keys = [name := self.spec.goal.result, *noise_names([name])]
-        return np.array([[r.results.get(key, np.nan) for r in self.done] for key in keys], float)
+    def _failures(self) -> tuple[np.ndarray, list[Record]]:
+        """The points that gave no result, unless the instrument did it; and those to learn from.
+
+        A failure of no stated cause is put down to the instrument until another lies near it.
+        """
+        lost = self.by_status["failed"] + self.by_status["impossible"]
+        points = self._points(lost := [record for record in lost if record.cause != "instrument"])
+        company = (distances(self.spec.space, points, points) <= FAILING).sum(axis=1) > 1
+        return points, [r for r, many in zip(lost, company, strict=True) if many or r.cause]
 
     @cached_property
+    def observed(self) -> dict[str, Observed]:
+        """For each modelled result that has readings, and for where runs work if any has not."""
+        found, codes = {}, self.spec.space.encode(self.tried)
+        for name, modelled in self.spec.modelled.items():
+            if name != WORKING:
+                keys = name, *noise_names([name])
+                y, sd, variance = np.array(
+                    [[r.results.get(k, np.nan) for r in self.done] for k in keys], float
+                )
+                usable, stated = (
+                    self.spec.results[name].admits(y),
+                    np.where(np.isnan(sd), variance, sd**2),
+                )
+                records = (
+                    self.done if usable.all() else [self.done[i] for i in np.flatnonzero(usable)]
+                )
+                x, y, stated = codes[usable], y[usable], stated[usable]
+            else:
+                failed = {record.run for record in self._failures[1]}
+                counted = failed and failed | {record.run for record in self.done}
+                records = (
+                    [r for r in self.ledger.records.values() if r.run in counted] if counted else []
+                )
+                x, stated = (
+                    self.spec.space.encode(self._points(records)),
+                    np.full(len(records), np.nan),
+                )
+                y = np.array([-1.0 if record.run in failed else 1.0 for record in records])
+            found[name] = Observed(records, y, ~np.isnan(stated), modelled.readings(x, y, stated))
+        return found
+
+    @property
     def readings(self) -> Readings:
-        spec, (y, sd, variance) = self.spec, self.told
-        stated, codes = np.where(np.isnan(sd), variance, sd**2), spec.space.encode(self.tried)
-        readings = Readings.linked(codes, y, stated, spec.full_model, spec.frame.link)
-        return replace(readings, sought=not spec.maps, mapped=spec.maps)
+        return self.observed[self.spec.goal.result].readings
 
-    @cached_property
+    def belief_of(self, name: str) -> Belief:
+        if name not in self._beliefs:
+            if not self.observed[name].records:
+                raise SondageError(f"There are no results yet. Tell at least one {name} first.")
+            spec, modelled = self.spec, self.spec.checked.modelled[name]
+            rng = np.random.default_rng(
+                [spec.seed, self.ledger.position, list(spec.modelled).index(name)]
+            )
+            earlier, readings = self.earlier.beliefs.get(name), self.observed[name].readings
+            self._beliefs[name] = advance(earlier, modelled.model, modelled.frame, readings, rng)
+        return self._beliefs[name]
+
+    @property
     def belief(self) -> Belief:
-        if not self.done:
-            raise SondageError("There are no results yet. Tell at least one first.")
-        spec, rng = self.spec.checked, np.random.default_rng([self.spec.seed, self.ledger.position])
-        return advance(self.earlier.belief, spec.full_model, spec.frame, self.readings, rng)
+        return self.belief_of(self.spec.goal.result)
+
+    def fit(self, name: str) -> Fit:
+        spec, runs = self.spec, [record.run for record in self.observed[name].records]
+        return Fit(self.belief_of(name), spec.codes, runs, spec.results[name].possible, spec.seed)
+
+    @property
+    def has_signal(self) -> bool:
+        return any(self.observed[goal.result].readings.has_signal for goal in self.spec.goals)
 
     @cached_property
     def known(self) -> Known:
-        """What the next run is planned on: nothing, until two readings differ."""
-        if not self.readings.has_signal:
-            return Known()
-        if not self.hurried:
-            belief = self.belief
-        elif self.earlier.belief and self.readings.continues(
-            self.earlier.belief.likelihood.readings
-        ):
-            belief = self.belief = extend(self.earlier.belief, self.readings)
-        else:
-            return Known()
-        return Known(belief, self._survey(belief) if self.spec.maps else None)
+        """What the next run is planned on. The goals are left out until two readings differ."""
+        names = [*self.spec.admitted] * self.has_signal + [WORKING] * self.observed[
+            WORKING
+        ].readings.has_signal
+        names += [
+            name for name in self.spec.limited if self.observed[name].records and self.has_signal
+        ]
+        for name in names if self.hurried else ():
+            earlier, readings = self.earlier.beliefs.get(name), self.observed[name].readings
+            if not earlier or not readings.continues(earlier.likelihood.readings):
+                return Known()
+            self._beliefs[name] = extend(earlier, readings)
+        beliefs = {name: self.belief_of(name) for name in names}
+        return Known(beliefs, self.survey() if self.spec.maps and self.has_signal else None)
 
-    def _survey(self, belief: Belief) -> Survey:
-        return Survey.of(belief, self.spec.domain, self.spec.seed, self.earlier.survey)
+    def survey(self) -> Survey:
+        return Survey.of(self.belief, self.domain, self.spec.seed, self.earlier.survey)
 
     @cached_property
     def spending(self) -> Spending:
+        unmade = ("open", "cancelled", "interrupted")
         made = [
-            r for r in self.ledger.records.values() if r.asked and r.status(self.spec) != "open"
+            r for r in self.ledger.records.values() if r.asked and r.status(self.spec) not in unmade
         ]
         return Spending(self.spec, made, self._points(made))
 
     @cached_property
     def planner(self) -> Planner:
-        spending = self.spending if self.spec.cost else None
+        spec, beliefs = self.spec, self.known.beliefs
+        spending, first = self.spending if spec.cost else None, beliefs.get(spec.goal.result)
+        met = np.ones(len(self.done), bool)
+        for name, (low, high) in spec.limited.items():
+            values = np.array([record.results.get(name) for record in self.done], float)
+            met &= (low <= values) & (values <= high)
+        limited = [
+            Limit(beliefs[k].mixture, *ends) for k, ends in spec.limited.items() if k in beliefs
+        ]
+        working = Limit(beliefs[WORKING].mixture, 0, np.inf) if WORKING in beliefs else None
         return Planner(
-            domain=self.spec.domain,
-            acquisition=self.spec.acquisition,
-            initial_runs=self.spec.design_size,
-            seed=(self.spec.seed, self.ledger.position),
-            belief=self.known.belief,
+            domain=self.domain,
+            acquisition=spec.acquisition,
+            initial_runs=spec.design_size,
+            seed=(spec.seed, self.ledger.position),
+            belief=first,
             survey=self.known.survey,
-            maps=self.spec.maps,
+            maps=spec.maps,
+            aims=tuple(
+                Aim(g, beliefs[g.result].mixture) for g in spec.goals if first and spec.has_aims
+            ),
+            limits=Limits.thinned(spec.space, limited, working),
             tried=self.tried,
             exact=self.readings.variance == 0,
-            pending=self._points(self.by_status["open"]),
-            failed=self._points(self.by_status["failed"] + self.by_status["impossible"]),
+            met=met,
+            pending=self._points(self.waiting),
+            failed=self._failures[0],
+            failing=self._points(self._failures[1]),
             centres_asked=self.ledger.centres_asked,
             price=spending.price if spending else None,
             last=spending.points[-1:] if spending and spending.records else self.tried[-1:],
         )
 
     @cached_property
-    def fit(self) -> Fit:
-        spec, runs = self.spec, [record.run for record in self.done]
-        return Fit(self.belief, spec.codes, runs, spec.result.possible, spec.seed)
-
-    def estimate(self, point: np.ndarray, widening: float = 1.0) -> Estimate:
-        found = self.fit.at_codes(self.spec.space.encode(point[None]), widening)
-        return Estimate(*(float(v[0]) for v in (found.mean, found.sd, found.low, found.high)))
-
-    @cached_property
-    def best(self) -> Best:
-        if self.spec.maps:
-            raise SondageError("A map or a region has no best settings. Use predict or region.")
-        point = self.planner.decision(self.belief)
-        observed = float(self.told[0][self.readings.y.argmax()])
-        at = self.spec.space.settings(point)
-        return Best(**vars(self.estimate(point, SELECTION)), at=at, observed=observed)
-
-    @property
-    def error(self) -> float | None:
-        """Of a map, in the result's unit; of a region, the share of the space that is misplaced."""
-        (belief, survey), goal = self.known, self.spec.goal
-        if belief is None or survey is None:
-            return None
-        if isinstance(goal, Region):
-            band = Misclassification(below=goal.below, above=goal.above)
-            return mapping.misplaced(survey, belief.leading, band)
-        return mapping.map_error(survey, belief.leading)
-
-    def region(self, band: Region) -> FoundRegion:
-        fit, rng = self.fit, np.random.default_rng(self.spec.seed)
-        survey = self.known.survey or self._survey(self.belief)
-        limits = Misclassification(below=band.below, above=band.above)
-        area = mapping.area(survey, self.belief.leading, limits, self.spec.domain, rng)
-        return FoundRegion(*area.tolist(), _fit=fit, _band=band)
-
-    @property
-    def missing(self) -> dict[int, str]:
-        """What each finished run lacks, if anything."""
-        lacks = {record.run: "Failed" for record in self.by_status["failed"]}
-        lacks |= {record.run: "Impossible, and left out" for record in self.by_status["impossible"]}
-        stating = ~np.isnan(self.told[1:]).all(axis=0)
-        usual = 2 * stating.sum() > len(stating)
-        for record, stated in zip(self.done, stating, strict=True):
-            names = [name for name in self.spec.results if record.results.get(name) is None]
-            if names := names + ["stated noise"] * bool(usual and not stated):
-                lacks[record.run] = f"No {' and no '.join(names)}"
-        return lacks
-
-    @cached_property
     def doubts(self) -> dict[int, float]:
-        """Each run's outlier probability; none if there is no model, so that export works."""
-        try:
-            chances = self.belief.outlier_probability.tolist()
-        except SondageError:
-            return {}
-        return {record.run: chance for record, chance in zip(self.done, chances, strict=True)}
+        """Each run's highest outlier probability; none if there is no model, so export works."""
+        found: dict[int, float] = {}
+        with suppress(SondageError):
+            for name, observed in self.observed.items():
+                if name != WORKING and observed.records:
+                    chances = self.belief_of(name).outlier_probability.tolist()
+                    for record, chance in zip(observed.records, chances, strict=True):
+                        found[record.run] = max(found.get(record.run, 0), chance)
+        return found

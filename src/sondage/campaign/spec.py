@@ -1,29 +1,26 @@
 """The specification: all that a user says about a campaign, checked."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from os import PathLike
-from pathlib import Path
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from sondage import checks
-from sondage.campaign.results import Result
+from sondage.campaign.columns import Described, by_name, columns_of
+from sondage.campaign.modelling import Modelled, modelled
+from sondage.campaign.results import Result, noise_names
+from sondage.checks import like, within
 from sondage.decide import acquisitions
 from sondage.decide.costs import Travel
-from sondage.decide.goals import Goal, Map, Region
+from sondage.decide.goals import Goal, Map, Region, Target
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
-from sondage.gp.frame import Axis, Frame
-from sondage.gp.kernels import TwoScale
-from sondage.gp.means import MainEffects
-from sondage.gp.noise import Counts, Learnt
-from sondage.inference.likelihood import Likelihood
+from sondage.gp.noise import Counts
 from sondage.inference.model import Model
-from sondage.inference.readings import Readings, Scaling
 from sondage.lazy import cached_property
 from sondage.parts import functions, part
 from sondage.references import Absent
@@ -31,30 +28,17 @@ from sondage.space import design
 from sondage.space.domains import Domain, domain
 from sondage.space.rules import Rule, rule
 from sondage.space.space import Settings, Space
-from sondage.space.variables import Choice, Levels, Variable, variable
-from sondage.tables import csv
+from sondage.space.variables import Choice, Context, variable
+from sondage.tables.cells import Columns
 
 RESERVED = ("run", "status", "outlier_probability", "rules")
-
-
-def noise_names(results: Iterable[str]) -> list[str]:
-    """The names under which these results' noise can be stated."""
-    return [f"{name}{suffix}" for name in results for suffix in ("_sd", "_var")]
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Adds the place to the message of a user's error."""
-    try:
-        yield
-    except SondageError as error:
-        raise type(error)(f"{place}: {error}") from None
+MAX_VARIABLES, MAX_RESULTS, MAX_RULES, MAX_GOALS = 200, 200, 500, 4
 
 
 @dataclass(frozen=True, eq=False)
 class Spec:
-    variables: Mapping[str, Variable]
-    goal: Goal
+    variables: Mapping[str, Any]  # each a Variable once checked
+    goal: Goal  # given as one or a list; the first once checked
     rules: Sequence[str | Callable[[Settings], bool]] = ()
     results: Mapping[str, Result] = field(default_factory=dict)
     candidates: Any = None  # a table; points once checked
@@ -64,32 +48,42 @@ class Spec:
     acquisition: Any = None  # an Acquisition once checked
     cost: Any = None
     seed: int = 0
+    goals: tuple[Goal, ...] = field(init=False)
+    contexts: tuple[str, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         def settle(name: str, value: Any) -> None:
             object.__setattr__(self, name, value)
 
-        _require(self.variables, Mapping, "variables", '{"temp": (30, 180)}')
-        _require(self.goal, Goal, "goal", 'sd.Maximize("yield")')
-        _require(self.goal.result, str, "The goal's result", '"yield"')
-        _require(self.results, Mapping, "results", '{"yield": sd.Result(unit="%")}')
-        _require(self.stop, Stop, "stop", "sd.Stop(runs=40)")
-        _require(self.model, Model, "model", 'sd.Model(kernel="matern52")')
+        like(self.variables, Mapping, "variables", '{"temp": (30, 180)}')
+        settle("goals", _goals(self.goal))
+        settle("goal", self.goals[0])
+        like(self.results, Mapping, "results", '{"yield": sd.Result(unit="%")}')
+        like(self.stop, Stop, "stop", "sd.Stop(runs=40)")
+        like(self.model, Model, "model", 'sd.Model(kernel="matern52")')
+        settle("rules", checks.listed(self.rules, "rules"))
+        for name, most in (
+            ("variables", MAX_VARIABLES),
+            ("results", MAX_RESULTS),
+            ("rules", MAX_RULES),
+        ):
+            if (count := len(getattr(self, name))) > most:
+                raise SondageError(f"A campaign can have at most {most} {name}, not {count}.")
+        settle("contexts", tuple(k for k, v in self.variables.items() if isinstance(v, Context)))
         variables = {}
         for name, given in self.variables.items():
             with within(f"Variable {name}"):
-                variables[name] = variable(given)
+                variables[name] = variable(given.variable if isinstance(given, Context) else given)
         for name, result in self.results.items():
-            _require(result, Result, f"Result {name}", 'sd.Result(unit="%")')
-        if self.results:
-            checks.among(self.goal.result, self.results, "The goal's result")
+            like(result, Result, f"Result {name}", 'sd.Result(unit="%")')
         settle("variables", variables)
-        settle("results", dict(self.results) or {self.goal.result: Result()})
+        settle("results", self._all_results())
         self._check_names()
-        settle("rules", checks.listed(self.rules, "rules"))
         usual = acquisitions.usual(self.goal, is_listed=self.candidates is not None)
         settle("acquisition", part(self.acquisition or usual, "acquisition"))
         settle("cost", None if self.cost is None else part(self.cost, "cost"))
+        if self.has_aims and self.acquisition != usual:
+            raise SondageError("A target or several goals have their own acquisition. Name none.")
         self._check_options()
         if self.result.noise and self.model.noise not in (None, Counts()):
             raise SondageError(
@@ -100,8 +94,22 @@ class Spec:
             settle("initial_runs", checks.whole(self.initial_runs, "initial_runs", 0))
         if self.candidates is not None:
             with within("candidates"):
-                settle("candidates", self.space.tidied(self.points(self.candidates)))
+                settle("candidates", self.space.tidied(self.candidate_points(self.candidates)))
         _ = self.parsed_rules
+
+    def _all_results(self) -> dict[str, Result]:
+        """A goal's result need not be declared, unless it looks like a slip for one that is."""
+        unused = [name for name in self.results if all(goal.result != name for goal in self.goals)]
+        for name in (goal.result for goal in self.goals if goal.result not in self.results):
+            if any(
+                self.results[k].at_least == -self.results[k].at_most == -math.inf for k in unused
+            ) or get_close_matches(
+                name.casefold(), [str(k).casefold() for k in unused], cutoff=0.75
+            ):
+                checks.among(name, self.results, "The goal's result")
+        return {g.result: Result() for g in self.goals if g.result not in self.results} | dict(
+            self.results
+        )
 
     def _check_options(self) -> None:
         """An option that does not apply to the goal is an error, and not passed over."""
@@ -112,6 +120,10 @@ class Spec:
             )
         if isinstance(self.cost, Travel):
             self.cost.price(self.space)
+        if self.stop.gain_below and len(self.goals) > 1:
+            raise SondageError(
+                "gain_below is in one result's units. With several goals, stop at runs."
+            )
         if self.stop.cost and not self.cost:
             raise SondageError("To stop at a total cost, the campaign needs a cost.")
         if self.stop.gain_below and self.maps:
@@ -128,9 +140,37 @@ class Spec:
         """Whether the goal is the whole space, and not an optimum."""
         return isinstance(self.goal, Map | Region)
 
+    @property
+    def has_aims(self) -> bool:
+        """Whether runs are chosen by their gain in hypervolume."""
+        return len(self.goals) > 1 or isinstance(self.goal, Target)
+
+    @cached_property
+    def admitted(self) -> dict[str, tuple[float, float]]:
+        """The readings of each goal's result that can be believed."""
+        return {goal.result: self.results[goal.result].admitted for goal in self.goals}
+
+    @cached_property
+    def limited(self) -> dict[str, tuple[float, float]]:
+        ends = {name: (result.at_least, result.at_most) for name, result in self.results.items()}
+        return {name: both for name, both in ends.items() if both != (-math.inf, math.inf)}
+
+    @property
+    def limits_in_words(self) -> str:
+        return ", ".join(
+            f"{name} {word} {end:g}"
+            for name, ends in self.limited.items()
+            for word, end in zip(("at least", "at most"), ends, strict=True)
+            if math.isfinite(end)
+        )
+
+    @cached_property
+    def described(self) -> Described:
+        return {**self.variables, **self.results}
+
     def _check_names(self) -> None:
-        if not self.variables:
-            raise SondageError("A campaign needs at least one variable.")
+        if len(self.variables) == len(self.contexts):
+            raise SondageError("A campaign needs at least one variable that it can choose.")
         taken = {*RESERVED, *noise_names(self.results)}
         for name in [*self.variables, *self.results]:
             if not isinstance(name, str) or not name or name != name.strip():
@@ -153,22 +193,28 @@ class Spec:
     def domain(self) -> Domain:
         return domain(self.space, self.parsed_rules, self.candidates)
 
-    @cached_property
-    def frame(self) -> Frame:
-        axes = tuple(map(_axis, self.variables, self.variables.values()))
-        return Frame(axes, self.result.unit, self.full_model.link(self.goal.sign))
+    def domain_in(self, context: Mapping[str, Any]) -> Domain:
+        like(context, Mapping, "context", '{"humidity": 40}')
+        context = by_name(context, self.described)
+        for name in context:
+            checks.among(name, self.contexts, "The context")
+        if missing := [name for name in self.contexts if context.get(name) is None]:
+            raise SondageError(
+                f"Give the context {', '.join(missing)}, which is known but not chosen."
+            )
+        return _domain_in(self, tuple(self.value(name, context[name]) for name in self.contexts))
+
+    def value(self, name: str, setting: Any) -> float:
+        """A setting as a number, unless it is so far out of range that it looks like a typo."""
+        given = self.variables[name]
+        value = given.value(setting, name)
+        if not isinstance(given, Choice) and not given.low <= value <= given.high:
+            given.refuse_typo(value, name)
+        return value
 
     @cached_property
-    def full_model(self) -> Model:
-        model = self.model.with_usual(noise=Counts()) if self.result.noise else self.model
-        if self.maps:
-            return model.for_maps()
-        if self.candidates is not None and not model.kernel:
-            # Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
-            # It then takes over part of the scatter that would be put down to noise.
-            rough = TwoScale(detail=0.25, fineness=16)
-            model = model.with_usual(kernel=rough, mean=MainEffects(), noise=Learnt(typical=0.07))
-        return model.completed()
+    def modelled(self) -> dict[str, Modelled]:
+        return modelled(self)
 
     @cached_property
     def checked(self) -> "Spec":
@@ -180,9 +226,7 @@ class Spec:
             if isinstance(function, Absent):
                 function()
         if self.model != Model():
-            one = Readings(np.zeros((1, len(self.variables))), np.zeros(1), np.full(1, np.nan))
-            trial = Likelihood(self.full_model, self.frame, one, Scaling(0.0, 1.0))
-            trial.constraints.margins(trial.hyperparameters.start[None])
+            self.modelled[self.goal.result].try_out()
         return self
 
     @property
@@ -196,31 +240,20 @@ class Spec:
         size = design.default_size(self.space) * (2 if self.maps else 1)
         return min(size, max(2, 2 * self.stop.runs // 3)) if self.stop.runs else size
 
-    def columns(self, table: Any) -> csv.Columns:
-        """A DataFrame, a CSV file's path, rows or columns, with each `column` under its name."""
-        if isinstance(table, str | PathLike):
-            columns = csv.read(Path(table).expanduser())
-        elif isinstance(table, Mapping):
-            columns = {name: list(checks.listed(cells, name)) for name, cells in table.items()}
-        elif hasattr(table, "columns"):
-            if len(set(table.columns)) < len(table.columns):
-                raise SondageError("The table has two columns of one name.")
-            columns = {name: table[name].to_list() for name in table.columns}
-        else:
-            rows = checks.listed(table, "A table")
-            for row in rows:
-                _require(row, Mapping, "A row", '{"temp": 80}')
-            names = dict.fromkeys(name for row in rows for name in row)
-            columns = {name: [row.get(name) for row in rows] for name in names}
-        return self.by_name(columns)
+    def columns(self, table: Any) -> Columns:
+        return columns_of(table, self.variables)
 
-    def by_name(self, by_heading: Mapping[str, Any]) -> dict[str, Any]:
-        described: dict[str, Variable | Result] = {**self.variables, **self.results}
-        names = {given.column: name for name, given in described.items() if given.column}
-        named = {names.get(heading, heading): value for heading, value in by_heading.items()}
-        if len(named) < len(by_heading):
-            raise SondageError("A quantity is given under both its name and its column.")
-        return named
+    def candidate_points(self, table: Any) -> np.ndarray:
+        """Of a table of the variables that are chosen. A context is put in when it is known."""
+        columns = self.columns(table)
+        rows = len(next(iter(columns.values()), ()))
+        usual = self.space.settings(self.space.decode(np.zeros((1, len(self.space))))[0])
+        return self.space.points(columns | {name: [usual[name]] * rows for name in self.contexts})
+
+    def candidate_columns(self) -> Columns:
+        return {
+            k: v for k, v in self.space.columns(self.candidates).items() if k not in self.contexts
+        }
 
     def points(self, table: Any) -> np.ndarray:
         return self.space.points(self.columns(table))
@@ -231,14 +264,23 @@ class Spec:
         return self.space.encode(self.points([settings] if single else settings))
 
 
-def _axis(name: str, given: Variable) -> Axis:
-    if isinstance(given, Choice):
-        return Axis(name, levels=given.choices)
-    real = given.range if isinstance(given, Levels) else given
-    low, high = map(math.log if real.log else float, (real.low, real.high))
-    return Axis(name, low, high - low, real.log, unit=real.unit)
+@lru_cache(maxsize=8)
+def _domain_in(spec: Spec, values: tuple[float, ...]) -> Domain:
+    space = Space(spec.variables, dict(zip(spec.contexts, values, strict=True)))
+    return domain(space, spec.parsed_rules, spec.candidates)
 
 
-def _require(value: object, kind: Any, what: str, example: str) -> None:
-    if not isinstance(value, kind):
-        raise SondageError(f"{what} must be like {example}, not {value!r}.")
+def _goals(given: Any) -> tuple[Goal, ...]:
+    goals = tuple(given) if isinstance(given, list | tuple) else (given,)
+    for goal in goals or (given,):
+        like(goal, Goal, "goal", 'sd.Maximize("yield")')
+        like(goal.result, str, "The goal's result", '"yield"')
+    if len(goals) > MAX_GOALS:
+        raise SondageError(
+            f"A campaign can have at most {MAX_GOALS} goals. Make the others limits."
+        )
+    if len({goal.result for goal in goals}) < len(goals):
+        raise SondageError("Each goal must be for another result.")
+    if len(goals) > 1 and any(isinstance(goal, Map | Region) for goal in goals):
+        raise SondageError("A map or a region must be the only goal.")
+    return goals

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +10,22 @@ import numpy as np
 
 from sondage import checks, parts, references
 from sondage.campaign.results import Result
-from sondage.campaign.spec import Spec, within
+from sondage.campaign.spec import Spec
+from sondage.checks import within
 from sondage.decide import acquisitions
-from sondage.decide.goals import GOALS
+from sondage.decide.goals import GOALS, Goal, Target
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
 from sondage.inference.model import Model
 from sondage.space.space import Settings
-from sondage.space.variables import Choice, Integer, Levels, Real, Variable
-from sondage.tables import csv
-from sondage.tables.files import replacing
+from sondage.space.variables import Choice, Context, Integer, Levels, Real, Variable
+from sondage.tables import files
+from sondage.tables.text import decoded
 
 NAME = "campaign.toml"
 CANDIDATES = "candidates.csv"
-TOP_KEYS = [*(f.name for f in fields(Spec)), "python_rules"]
+MAX_BYTES = 2**20
+TOP_KEYS = [*(f.name for f in fields(Spec) if f.init), "python_rules"]
 
 Functions = Mapping[str, Callable[[Settings], bool]]
 
@@ -37,35 +39,39 @@ class SpecFile:
     def __init__(self, folder: Path, given: Spec | None) -> None:
         self.folder, self.given = folder, given
         self.candidates: Path | None = None
-        self._last: tuple[str, int | None, Spec] | None = None
+        self._last: tuple[bytes, int | None, Spec] | None = None
 
     def _stamp(self) -> int | None:
         listed = self.candidates
         return listed.stat().st_mtime_ns if listed and listed.exists() else None
 
     def read(self) -> Spec:
-        text = _read_text(self.folder)
-        if self._last is None or self._last[:2] != (text, self._stamp()):
+        data = _read(self.folder)
+        if self._last is None or self._last[:2] != (data, self._stamp()):
             with within(NAME):
-                arguments = _arguments(text, self.folder, self.given)
+                arguments = _arguments(decoded(data), self.folder, self.given)
                 self.candidates = arguments.get("candidates")
-                self._last = text, self._stamp(), Spec(**arguments)
+                self._last = data, self._stamp(), Spec(**arguments)
         return self._last[2]
 
 
-def _read_text(folder: Path) -> str:
+def _read(folder: Path) -> bytes:
     try:
-        return (folder / NAME).read_text(encoding="utf-8-sig")
+        with (folder / NAME).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
         raise SondageError(f'There is no {NAME} in {folder}. "sondage init" writes one.') from None
-    except (OSError, UnicodeDecodeError) as error:
-        raise SondageError(f"{folder / NAME} cannot be read as UTF-8 text: {error}.") from None
+    except OSError as error:
+        raise SondageError(f"{folder / NAME} cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise SondageError(f"{NAME} is over the limit of {MAX_BYTES // 2**20} MB.")
+    return data
 
 
 def _arguments(text: str, folder: Path, given: Spec | None) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SondageError(f"{error}.") from None
     for key in table:
         checks.among(key, TOP_KEYS, "The key")
@@ -142,6 +148,8 @@ def _variable(given: Any) -> Any:
     if not isinstance(given, Mapping):
         return given
     table = dict(given)
+    if isinstance(table.get("context"), bool) and table.pop("context"):
+        return Context(_variable(table))
     kind: type = Choice if "choices" in table else Levels if "levels" in table else Real
     if kind is Real and isinstance(table.get("integer"), bool):
         kind = Integer if table.pop("integer") else Real
@@ -152,13 +160,35 @@ def _result(given: Any) -> Any:
     return parts.from_table(Result, given)
 
 
-def _goal(table: Mapping[str, Any]) -> Any:
-    for key in table:
-        checks.among(key, [*GOALS, "below", "above"], "The key")
-    if len(kinds := [key for key in table if key in GOALS]) != 1:
-        raise SondageError('It needs exactly one line, like maximize = "yield".')
+def _goal(table: Mapping[str, Any]) -> list[Goal]:
     options = {key: value for key, value in table.items() if key not in GOALS}
-    return parts.from_table(GOALS[kinds[0]], {"result": table[kinds[0]]} | options)
+    goals: list[Goal] = []
+    for key, given in table.items():
+        kind = GOALS.get(checks.among(key, [*GOALS, "below", "above", "value"], "The key"))
+        if kind is Target and isinstance(given, Mapping):
+            goals += [Target(name, value) for name, value in given.items()]
+        elif kind:
+            own = {f.name: options.pop(f.name) for f in fields(kind) if f.name in options}
+            names = given if isinstance(given, list) else [given]
+            goals += [parts.from_table(kind, {"result": name} | own) for name in names]
+    if not goals:
+        raise SondageError('It needs a line like maximize = "yield".')
+    if options:
+        raise SondageError(f'The key "{min(options)}" does not apply to this goal.')
+    return goals
+
+
+def _goal_table(goals: tuple[Goal, ...]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for goal in goals:
+        key = type(goal).__name__.lower()
+        if isinstance(goal, Target):
+            table.setdefault(key, {})[goal.result] = goal.value
+        else:
+            names = [other.result for other in goals if type(other) is type(goal)]
+            table[key] = names if len(names) > 1 else names[0]
+            table |= {k: v for k, v in parts.to_table(goal).items() if k != "result"}
+    return table
 
 
 def _absent(name: str) -> Callable[[Settings], bool]:
@@ -184,8 +214,6 @@ def functions_of(spec: Spec) -> Functions:
 
 def to_table(spec: Spec) -> dict[str, Any]:
     """Plain values, in full: two specifications agree where their tables do."""
-    goal = next(key for key, kind in GOALS.items() if isinstance(spec.goal, kind))
-    limits = {key: value for key, value in parts.to_table(spec.goal).items() if key != "result"}
     usual = acquisitions.usual(spec.goal, is_listed=spec.candidates is not None)
     return {
         "seed": spec.seed,
@@ -196,50 +224,86 @@ def to_table(spec: Spec) -> dict[str, Any]:
         # The usual one is left out, so that it follows an edit to the goal.
         "acquisition": None if spec.acquisition == usual else parts.spelling(spec.acquisition),
         "cost": parts.spelling(spec.cost),
-        "variables": {name: _variable_table(v) for name, v in spec.variables.items()},
+        "variables": {
+            name: _variable_table(v, name in spec.contexts) for name, v in spec.variables.items()
+        },
         "results": {name: parts.to_table(result) for name, result in spec.results.items()},
-        "goal": {goal: spec.goal.result} | limits,
+        "goal": _goal_table(spec.goals),
         "stop": parts.to_table(spec.stop),
         "model": parts.to_table(spec.model),
     }
 
 
-def _variable_table(variable: Variable) -> Any:
-    table = parts.to_table(variable)
+def _variable_table(variable: Variable, is_context: bool) -> Any:
+    table = parts.to_table(variable) | ({"context": True} if is_context else {})
     if isinstance(variable, Integer):
         return table | {"integer": True}
     return table["choices"] if list(table) == ["choices"] else table
 
 
-def write(folder: Path, spec: Spec) -> None:
+def _inline(value: Any) -> Any:
     import tomlkit
 
-    def inline(value: Any) -> Any:
-        if isinstance(value, list):
-            array = tomlkit.array()
-            array.extend(map(inline, value))
-            return array
-        if not isinstance(value, dict):
-            return value
-        table = tomlkit.inline_table()
-        table.update({key: inline(entry) for key, entry in value.items()})
-        return table
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(map(_inline, value))
+        return array
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update({key: _inline(entry) for key, entry in value.items()})
+    return table
+
+
+def text_of(spec: Spec) -> str:
+    import tomlkit
 
     document: dict[str, Any] = {}
     for key, value in to_table(spec).items():
         if key not in ("acquisition", "cost") and isinstance(value, dict) and value:
-            document[key] = {name: inline(entry) for name, entry in value.items()}
+            document[key] = {name: _inline(entry) for name, entry in value.items()}
         elif value not in (None, [], {}):
-            document[key] = inline(value)
+            document[key] = CANDIDATES if key == "candidates" else _inline(value)
+    return tomlkit.dumps(document)
+
+
+def write(folder: Path, spec: Spec) -> None:
     if spec.candidates is not None:
-        document["candidates"] = CANDIDATES
-        if (folder / CANDIDATES).exists():
-            if not np.array_equal(spec.points(folder / CANDIDATES), spec.candidates):
-                raise SondageError(f"{folder / CANDIDATES} exists with other rows. Move it first.")
-        else:
-            csv.write(folder / CANDIDATES, spec.space.columns(spec.candidates))
-    with replacing(folder / NAME) as file:
-        file.write(tomlkit.dumps(document))
+        if not (listed := folder / CANDIDATES).exists():
+            files.write_table(listed, spec.candidate_columns())
+        elif not np.array_equal(spec.candidate_points(listed), spec.candidates):
+            raise SondageError(f"{listed} exists with other rows. Move it first.")
+    files.replace(folder / NAME, text_of(spec))
+
+
+def with_goal(spec: Spec, goal: Any) -> Spec:
+    """A result that was only a goal stays a result, since its readings are still there."""
+    usual = acquisitions.usual(spec.goal, is_listed=spec.candidates is not None)
+    names = [
+        getattr(each, "result", "") for each in (goal if isinstance(goal, list | tuple) else [goal])
+    ]
+    return replace(
+        spec,
+        variables={k: Context(v) if k in spec.contexts else v for k, v in spec.variables.items()},
+        goal=goal,
+        results={name: Result() for name in names if name and isinstance(name, str)}
+        | dict(spec.results),
+        candidates=None if spec.candidates is None else spec.candidate_columns(),
+        acquisition=None if spec.acquisition == usual else spec.acquisition,
+    )
+
+
+def write_goal(folder: Path, spec: Spec) -> None:
+    """Leaves the rest of the file, and its comments, as they are."""
+    import tomlkit
+
+    document: Any = tomlkit.parse(decoded(_read(folder)))
+    for key in list(document["goal"]):
+        del document["goal"][key]
+    document["goal"].update({k: _inline(v) for k, v in _goal_table(spec.goals).items()})
+    for name in spec.results:
+        document.setdefault("results", {}).setdefault(name, _inline({}))
+    files.replace(folder / NAME, tomlkit.dumps(document))
 
 
 def require_agreement(given: Spec, keys: list[str], stored: Spec, folder: Path) -> None:
@@ -254,7 +318,7 @@ def require_agreement(given: Spec, keys: list[str], stored: Spec, folder: Path) 
             pairs = {key: (here, there)}
         differences += [f"{k} is {a} here and {b} there" for k, (a, b) in pairs.items() if a != b]
     if not differences and "candidates" in keys:
-        rows = [spec.space.columns(spec.candidates) for spec in (given, stored)]
+        rows = [spec.candidate_columns() for spec in (given, stored)]
         differences += ["the candidates differ"] * (rows[0] != rows[1])
     if differences:
         raise SondageError(

@@ -1,47 +1,102 @@
 """A user's program as the instrument."""
 
 import json
+import os
 import shutil
 import subprocess
+from contextlib import suppress
+from tempfile import TemporaryFile
 from typing import Any
 
-from sondage.campaign.results import Run
-from sondage.errors import SondageError
+from sondage import checks
+from sondage.campaign import intake
+from sondage.campaign.loop import named_results
+from sondage.campaign.results import CAUSES, Run
+from sondage.campaign.spec import Spec
+from sondage.errors import RunFailed, SondageError
+
+LAST_BYTES = 2**20  # of its output
 
 
 class Command:
     """Gets the run as JSON on its standard input, and prints its results as JSON, last."""
 
-    def __init__(self, words: list[str]) -> None:
-        # Found now, so that a mistyped name leaves no run open.
+    def __init__(self, words: list[str], spec: Spec, timeout: float | None) -> None:
+        # Found now, so that a mistyped name costs no run.
         if not (program := shutil.which(words[0])):
             raise SondageError(f'"{words[0]}" is not found, or is not executable.')
-        self.words = [program, *words[1:]]
+        self.words, self.spec = [program, *words[1:]], spec
+        self.timeout = None if timeout is None else checks.positive(timeout, "--timeout")
 
     def __call__(self, run: Run) -> Any:
-        still_open = f"Run {run['run']} is still open: tell its result, or nan if it failed."
+        problem, printed = self._output(run)
         try:
-            done = subprocess.run(
-                self.words,
-                input=json.dumps(dict(run)) + "\n",
-                stdout=subprocess.PIPE,
-                encoding="utf-8",
-                errors="replace",
-                check=False,
-            )
-        except OSError as error:
-            raise SondageError(f"{self.words[0]} did not start: {error}. {still_open}") from None
-        printed = done.stdout.strip()
-        if done.returncode:
-            problem = f"ended with status {done.returncode}"
-        else:
-            problem = "printed no JSON number or object"
-            # An object outranks a later bare number, which may be only a status code.
-            lines = printed.splitlines()
-            objects = [line for line in lines if line.lstrip().startswith("{")]
-            for text in (printed, *objects[-1:], *lines[-1:]):
-                try:
-                    return json.loads("NaN" if text.strip().lower() == "nan" else text)
-                except ValueError:
-                    continue
-        raise SondageError(f"The command {problem}. Its output: {printed[-500:]!r}. {still_open}")
+            if not problem:
+                return self._results(_last_json(printed), run)
+        except SondageError as error:
+            problem = f"printed no usable result ({error})"
+        raise RunFailed(f"The command {problem}. Its output: {printed[-300:]!r}")
+
+    def _output(self, run: Run) -> tuple[str, str]:
+        """What went wrong, if anything, and what it printed."""
+        # Files and not pipes, which a hung grandchild would hold open.
+        with TemporaryFile() as given, TemporaryFile() as printed:
+            given.write(json.dumps(dict(run)).encode() + b"\n")
+            given.seek(0)
+            environment = os.environ | {"SONDAGE_WORKER": str(run.worker)}
+            try:
+                process = subprocess.Popen(self.words, stdin=given, stdout=printed, env=environment)
+            except OSError as error:
+                return f"did not start ({error})", ""
+            try:
+                status = process.wait(self.timeout)
+                problem = f"ended with status {status}" if status else ""
+            except subprocess.TimeoutExpired:
+                problem = f"was stopped after {self.timeout:g} s"
+            finally:
+                _end(process)
+            printed.seek(max(printed.seek(0, os.SEEK_END) - LAST_BYTES, 0))
+            return problem, printed.read().decode("utf-8-sig", errors="replace").strip()
+
+    def _results(self, printed: Any, run: Run) -> dict[str, Any]:
+        spec = self.spec
+        if isinstance(printed, dict) and printed.get("failed") in CAUSES:
+            raise RunFailed(str(printed.get("note", "The command said so.")), printed["failed"])
+        results = named_results(printed, spec)
+        known = {name: value for name, value in results.items() if name in intake.names(spec)}
+        if missing := [name for name in spec.admitted if name not in known]:
+            raise SondageError(f"no {' and no '.join(missing)}")
+        known |= {name: "nan" for name in spec.admitted if known[name] is None}
+        intake.results_of(known, spec)
+        intake.settings_of({**run, **known}, spec)
+        # An unattended loop should not stop for a key that it has no use for, nor lose it.
+        if (
+            others := {k: v for k, v in results.items() if k not in known}
+        ) and "note" not in spec.described:
+            known["note"] = f"{known.get('note', '')} {json.dumps(others)}".strip()[:2000]
+        return known
+
+
+def _last_json(printed: str) -> Any:
+    # An object outranks a later bare number, which may be only a status code.
+    lines = printed.splitlines()
+    objects = [line for line in lines if line.lstrip().startswith("{")]
+    for text in (printed, *objects[-1:], *lines[-1:]):
+        with suppress(ValueError, RecursionError):
+            return json.loads("NaN" if text.strip().lower() == "nan" else text)
+    raise SondageError("no JSON number or object")
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """With all that it started: politely, so that pumps can be turned off, and then by force."""
+    if process.poll() is None:
+        import psutil
+
+        with suppress(psutil.NoSuchProcess):
+            family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+            for end in (psutil.Process.terminate, psutil.Process.kill):
+                for member in family:
+                    with suppress(psutil.NoSuchProcess):
+                        end(member)
+                family = psutil.wait_procs(family, timeout=3)[1]
+        process.wait()

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sondage import checks
 
@@ -21,6 +21,18 @@ class Minimize:
 
     result: str
     sign: ClassVar[int] = -1
+
+
+@dataclass(frozen=True)
+class Target:
+    """Find the settings at which a result is nearest to a value."""
+
+    result: str
+    value: float
+    sign: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "value", checks.finite(self.value, "A target's value"))
 
 
 @dataclass(frozen=True)
@@ -45,10 +57,11 @@ class Region:
         checks.settle_band(self)
 
 
-Goal = Maximize | Minimize | Map | Region
-GOALS: dict[str, type[Goal]] = {
+Goal = Maximize | Minimize | Target | Map | Region
+GOALS: dict[str, Any] = {
     "maximize": Maximize,
     "minimize": Minimize,
+    "target": Target,
     "map": Map,
     "region": Region,
 }

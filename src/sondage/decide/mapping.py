@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sondage.decide.acquisitions import Integrated, Misclassification
+from sondage.decide.limits import Limits
 from sondage.decide.search import Filter, Worth, distinct, top
 from sondage.decide.survey import Survey
 from sondage.inference.mixture import Mixture
@@ -22,6 +23,7 @@ def best_site(
     offered: Listed | None,
     usable: Filter,
     per_cost: Callable[[Worth], Worth],
+    limits: Limits,
 ) -> tuple[np.ndarray, float] | None:
     """The usable point that gains most for its cost. `mixture` has the survey's one member."""
     floor = CURIOSITY * survey.areas @ survey.scale if mixture.local_scale else 0
@@ -34,10 +36,12 @@ def best_site(
         * scale
         * acquisition.worth(mixture.frame, survey.mean, scale * survey.variance)
     )
-    gains = survey.explained(worth) / (survey.variance + survey.noise / scale)
+    chance = limits.chance(survey.points)
+    worth *= chance
+    gains = chance * survey.explained(worth) / (survey.variance + survey.noise / scale)
     points, scores = survey.points, per_cost(lambda _: gains)(survey.points)
     if offered is None:
-        for count in (SHORTLIST, len(points)):
+        for count in (len(points),) if limits else (SHORTLIST, len(points)):
             if len(leaders := usable(top(points, scores, count))):
                 return leaders[0], float(gains[(points == leaders[0]).all(axis=1)][0])
         return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sondage.decide.acquisitions import Acquisition, ExpectedImprovement, Score, Situation
+from sondage.decide.limits import Limits
 from sondage.inference.mixture import Mixture
 from sondage.lazy import cached_property
 from sondage.space.domains import Domain
@@ -44,6 +45,7 @@ class Search:
     tried: np.ndarray  # the tried points that could be recommended
     rng: np.random.Generator
     per_cost: Callable[[Worth], Worth]
+    limits: Limits
 
     def _on_points(self, score: Score) -> Score:
         return lambda points: score(self.domain.space.encode(points))
@@ -80,9 +82,53 @@ class Search:
         where: Domain,
         usable: Filter,
     ) -> tuple[np.ndarray, float]:
-        """The point that scores most for its cost, and its score before that."""
+        """The point that scores most for its cost and chances, and its score before the cost."""
+        score = self._if_within_limits(score)
+        if self.limits:
+            # Among a few steps that are all unlikely, the likeliest would pass for usable.
+            least, given = 0.8 * self.limits.chance(points).min(), usable
+
+            def usable(steps: np.ndarray) -> np.ndarray:
+                return given(steps[self.limits.chance(steps) >= least])
+
         point, rate = self._climb(self.per_cost(score), points, radii, breadth, where, usable)
         return point, rate / float(self.per_cost(lambda _: np.ones(1))(point[None])[0])
+
+    def _if_within_limits(self, score: Score) -> Score:
+        if not self.limits or not self.acquisition.is_gain:
+            return score
+        return lambda points: score(points) * self.limits.chance(points)
+
+    def _if_sure(self, score: Score) -> Score:
+        """−inf at the points that could not be recommended."""
+        if not self.limits:
+            return score
+        tried = {point.tobytes() for point in self.tried}
+
+        def masked(points: np.ndarray) -> np.ndarray:
+            allowed = self.limits.sure(points) | [point.tobytes() in tried for point in points]
+            return np.where(allowed, score(points), -np.inf)
+
+        return masked
+
+    def nearest_to(self, utility: Score) -> np.ndarray:
+        """The point with the highest expected utility. A target's counts uncertainty against it."""
+        score, points = (
+            self._if_sure(self._on_points(utility)),
+            self.domain.sample(SCREENED, self.rng),
+        )
+        return self._climb(
+            score, np.vstack([self.tried, points]), FINE_RADII, 4 * BREADTH, self.domain
+        )[0]
+
+    def best(
+        self, score: Score, centres: np.ndarray, where: Domain, usable: Filter, climbs: bool = True
+    ) -> tuple[np.ndarray, float] | None:
+        """The usable point of `where` that scores most, sought all over and near the centres."""
+        nearby = self._near(centres, SCREENED_NEARBY, NEARBY_RADIUS, where)
+        if not len(pool := usable(distinct(np.vstack([where.sample(POOL, self.rng), nearby])))):
+            return None
+        return self._cheapest(score, pool, FINE_RADII[1::2] * climbs, 2 * BREADTH, where, usable)
 
     @cached_property
     def _many(self) -> Mixture:
@@ -121,7 +167,7 @@ class Search:
             return np.where(sd <= limit, mean, -np.inf)
 
         points = np.vstack([top(points, means, SHORTLIST), self.domain.sample(SCREENED, self.rng)])
-        score = self._on_points(mean_if_known)
+        score = self._if_sure(self._on_points(mean_if_known))
         return self._climb(score, points, FINE_RADII, 4 * BREADTH, self.domain)[0]
 
     def highest(
@@ -129,12 +175,8 @@ class Search:
     ) -> tuple[np.ndarray, float] | None:
         """The usable point of `where` that the acquisition scores highest, and its score."""
         mixture = self._many.awaiting(self.domain.space.encode(pending))
-        nearby = self._near(self._best_tried[:4], SCREENED_NEARBY, NEARBY_RADIUS, where)
-        if not len(pool := usable(distinct(np.vstack([where.sample(POOL, self.rng), nearby])))):
-            return None
         score = self._score(self.acquisition, mixture, self._best_tried)
-        radii = FINE_RADII[1::2] if self.acquisition.is_repeatable else ()
-        return self._cheapest(score, pool, radii, 2 * BREADTH, where, usable)
+        return self.best(score, self._best_tried[:4], where, usable, self.acquisition.is_repeatable)
 
     def most_gainful(
         self, gain: Acquisition, pending: np.ndarray, where: Domain, usable: Filter
@@ -143,25 +185,31 @@ class Search:
         encode, anywhere = self.domain.space.encode, gain.decisions == "space"
         many = self._many.awaiting(encode(pending))
         few = many.thinned(min(SCREENING_MEMBERS, len(self.mixture.weights) // 6))
-        mean = self._on_points(many.mean)
-        decisions = np.vstack([self._best_tried, pending[self.domain.allows(pending)]])
-        decisions = top(decisions, mean(decisions), len(decisions))
+        mean = self._if_sure(self._on_points(many.mean))
+
+        def ranked(points: np.ndarray) -> np.ndarray:
+            means = mean(points)
+            return top(points, means, max(int(np.isfinite(means).sum()), 1))
+
+        decisions = ranked(np.vstack([self._best_tried, pending[self.domain.allows(pending)]]))
 
         # Expected improvement under a few members is cheap, and tells where to look closely.
         nearby = self._near(decisions[:4], SCREENED_NEARBY, NEARBY_RADIUS, where)
         pool = usable(np.vstack([where.sample(SCREENED, self.rng), nearby]))
         if not len(pool):
             return None
-        promise = self.per_cost(self._score(ExpectedImprovement(), few, decisions))(pool)
+        promise = self.per_cost(
+            self._if_within_limits(self._score(ExpectedImprovement(), few, decisions))
+        )(pool)
         shortlist = distinct(top(pool, promise, SHORTLIST))
         if anywhere:
             starts = np.vstack([decisions, shortlist])
             leader = self._climb(mean, starts, LEADER_RADII, 2 * BREADTH, self.domain)[0][None]
             close = self._near(leader, NEARBY_DECISIONS, DECISION_RADIUS, self.domain)
             decisions = np.vstack([leader, decisions, shortlist, close])
-            decisions = distinct(top(decisions, mean(decisions), len(decisions)))
-        close = usable(self._near(decisions[:1], NEAR_LEADER, NEARBY_RADIUS, where))
+            decisions = distinct(ranked(decisions))
+        close = self._near(decisions[:1], NEAR_LEADER, NEARBY_RADIUS, where)
         worth = self._score(gain, many, decisions)
         return self._cheapest(
-            worth, np.vstack([shortlist, close]), RUN_RADII, BREADTH, where, usable
+            worth, usable(np.vstack([shortlist, close])), RUN_RADII, BREADTH, where, usable
         )

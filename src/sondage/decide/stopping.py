@@ -43,6 +43,7 @@ class Advice:
     reason: str
     expected_gain: float | None = None
     error: float | None = None
+    needs_attention: bool = False  # did a loop end on failures, or pause on an outlier?
 
 
 def settled(gains: Mapping[int, float], threshold: float) -> bool:

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from sondage.gp.links import Link
-from sondage.inference.model import Model
 from sondage.lazy import cached_property
 
 SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never quite the same
@@ -34,18 +32,6 @@ class Readings:
     variance: np.ndarray  # as stated, or NaN
     sought: bool = False  # were the runs chosen in the hope of high readings?
     mapped: bool = False  # or to cover the space, with a second look at any surprise?
-
-    @classmethod
-    def linked(
-        cls,
-        x: np.ndarray,
-        y: np.ndarray,
-        variance: np.ndarray,
-        model: Model,
-        link: Link,
-    ) -> "Readings":
-        """From readings and stated variances in the user's units."""
-        return cls(x, *link.readings(y, model.noise.stated(y, variance)))
 
     def __len__(self) -> int:
         return len(self.y)

@@ -1,6 +1,5 @@
 """A table of real measurements as an instrument."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,59 +7,52 @@ from typing import Any
 
 import numpy as np
 
-from sondage import checks
 from sondage.campaign.campaign import Campaign
+from sondage.campaign.columns import match, matched, require_cells, require_columns
+from sondage.campaign.drafting import draft
 from sondage.campaign.intake import results_of
 from sondage.campaign.results import Run
-from sondage.campaign.spec import noise_names, within
-from sondage.decide.goals import Goal, Maximize
+from sondage.checks import within
+from sondage.decide.goals import GOALS
 from sondage.errors import SondageError
-from sondage.space.variables import Choice, Real, Variable
-from sondage.tables import csv, grids
-
-
-def _read(path: Path, goal: str | None) -> csv.Columns:
-    """A table, or a map's arrays. A column headed just "variance" is that of the goal."""
-    columns = grids.read(path) if path.suffix.lower() == ".npz" else csv.read(path)
-    if (
-        goal
-        and goal != "variance" == list(columns)[-1]
-        and not columns.keys() & noise_names([goal])
-    ):
-        columns[f"{goal}_var"] = columns.pop("variance")
-    return columns
+from sondage.tables import sheets
+from sondage.tables.cells import Columns
 
 
 class Replay:
     """Each row is one measurement and is read once: a second reading would feign zero noise."""
 
-    def __init__(self, campaign: Campaign, path: Path) -> None:
-        spec = campaign.spec
-        self.names = list(spec.variables)
-        columns = spec.by_name(
-            _read(
-                path, None if "variance" in [*spec.variables, *spec.results] else spec.goal.result
-            )
-        )
+    def __init__(self, campaign: Campaign, path: Path, sheet: str | None = None) -> None:
+        spec, self.names = campaign.spec, list(campaign.spec.variables)
+        found, goal = matched(path, spec.described, sheet), spec.goal.result
+        require_columns(found, [*self.names, *spec.admitted])
+        columns = found.columns
+        rows = [
+            i
+            for i, _ in enumerate(found.sheet.rows)
+            if all(columns[k][i] is not None for k in spec.admitted)
+        ]
+        if not rows:
+            raise SondageError(f'{path}: the column "{goal}" is empty.')
+        for row in rows:
+            require_cells(found, row, self.names)
         with within(str(path)):
-            for name in [*self.names, spec.goal.result]:
-                checks.among(name, columns, "The column")
-            points = spec.space.tidied(spec.space.points(columns))
-            settings = [spec.space.settings(point) for point in points]
+            points = spec.space.points(
+                {name: [columns[name][i] for i in rows] for name in self.names}
+            )
+        self.settings = spec.space.columns(spec.space.tidied(points))
+        self.readings = np.array([columns[goal][row] for row in rows])
         self.left: dict[tuple[Any, ...], list[Mapping[str, Any]]] = defaultdict(list)
-        for row in np.random.default_rng(spec.seed).permutation(len(settings)).tolist():
-            cells = {name: columns[name][row] for name in columns}
-            with within(f"{path}, data row {row + 1}"):
-                results = results_of({k: v for k, v in cells.items() if v is not None}, spec)
-            if spec.goal.result in results:
-                self.left[self._key(settings[row])].append(results)
-        if not self.left:
-            raise SondageError(f'{path}: the column "{spec.goal.result}" is empty.')
-        self.settings = dict(zip(self.names, map(list, zip(*self.left, strict=True)), strict=True))
-        self.readings = np.array([rows[0][spec.goal.result] for rows in self.left.values()], float)
+        keys = list(zip(*self.settings.values(), strict=True))
+        for i in np.random.default_rng(spec.seed).permutation(len(rows)).tolist():
+            cells = {name: cells[rows[i]] for name, cells in columns.items()}
+            with within(f"{path}, row {found.sheet.rows[rows[i]]}"):
+                self.left[keys[i]].append(
+                    results_of({k: v for k, v in cells.items() if v is not None}, spec)
+                )
         self._unread = dict.fromkeys(self.left)
         # A resumed rehearsal must not read the rows that it has read already.
-        table = campaign.table()
+        table = campaign.table(doubts=False)
         for key in zip(*(table[name] for name in self.names), strict=True):
             if key in self._unread:
                 self._take(key)
@@ -73,43 +65,33 @@ class Replay:
     def _key(self, settings: Mapping[str, Any]) -> tuple[Any, ...]:
         return tuple(settings[name] for name in self.names)
 
-    def available(self) -> csv.Columns:
+    def available(self) -> Columns:
         return {name: [key[i] for key in self._unread] for i, name in enumerate(self.names)}
 
     def __call__(self, run: Run) -> Mapping[str, Any]:
         return self._take(self._key(run))
 
 
-def draft_campaign(path: Path, goal: Goal | None, seed: int) -> Campaign:
-    """A campaign in memory, on the table's own rows.
-
-    The goal is the last column unless it is given, and the variables are the columns before it.
-    """
-    columns = _read(path, goal.result if goal else None)
-    noises = set(noise_names(columns))
-    names = [name for name in columns if name not in noises]
-    goal = goal or Maximize(names[-1])
-    inputs = names[: names.index(checks.among(goal.result, names, f"{path}: the column"))]
-    with within(str(path)):
-        variables = {name: _variable(name, columns[name]) for name in inputs}
-        return Campaign(variables, goal, candidates=columns, seed=seed)
-
-
-def _variable(name: str, cells: list[str | None]) -> Variable:
-    if None in cells:
+def draft_campaign(
+    path: Path, kind: str, goal: str | None, seed: int, sheet: str | None
+) -> Campaign:
+    """A campaign in memory, on the table's own rows."""
+    table = sheets.read(path, [goal] if goal else [], sheet)
+    guess = draft(table, goal)
+    if gaps := [heading for heading, why in guess.left.items() if why == "it has empty cells"]:
+        column = table.headings.index(gaps[0])
         raise SondageError(
-            f'The column "{name}" has an empty cell, in data row {cells.index(None) + 1}.'
+            f"{table.place(table.columns[column].index(None), column)}: the cell is empty."
         )
-    numbers, words = [], []
-    for cell in dict.fromkeys(map(str, cells)):
-        try:
-            number = float(cell)
-        except ValueError:
-            words.append(cell)
-        else:
-            numbers.append(checks.finite(number, name))
-    if not words:
-        return Real(min(numbers), max(numbers))
-    if len(words) <= len(numbers) or any(re.fullmatch(r"[-+]?[\d.,\s]+%?", word) for word in words):
-        raise SondageError(f'The column "{name}" looks like numbers, but holds "{words[0]}".')
-    return Choice(tuple(sorted(set(map(str, cells)))))
+    results = {guess.goal: guess.results[guess.goal]}
+    columns = match(table, guess.variables | results).columns
+    read = [i for i, reading in enumerate(columns[guess.goal]) if reading is not None]
+    candidates = {name: [columns[name][i] for i in read] for name in guess.variables}
+    with within(str(path)):
+        return Campaign(
+            guess.variables,
+            GOALS[kind](guess.goal),
+            results=results,
+            candidates=candidates,
+            seed=seed,
+        )

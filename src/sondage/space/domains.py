@@ -179,7 +179,7 @@ def settable(where: Domain, points: np.ndarray) -> np.ndarray:
 
 def domain(space: Space, rules: Sequence[Rule], candidates: np.ndarray | None) -> Domain:
     if candidates is not None:
-        return Listed(space, rules, candidates)
+        return Listed(space, rules, space.pin(candidates))
     if space.size <= ENUMERATE_UP_TO:
         return Listed(space, rules, space.all_points())
     region = Region(space, rules)

@@ -50,7 +50,7 @@ class _System:
         # The finest variables are the likeliest to be able to take the value that is needed.
         variables = list(space.variables.values())
         for index in np.argsort(space.counts, kind="stable")[::-1].tolist():
-            if not isinstance(variable := variables[index], Choice) and variable.count > 1:
+            if not isinstance(variable := variables[index], Choice) and space.counts[index] > 1:
                 self.solved[index] = variable
                 slopes = self._slopes(probes)
                 slopes /= np.abs(slopes).max(axis=(0, 2), keepdims=True) + np.finfo(float).tiny

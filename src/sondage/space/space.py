@@ -18,11 +18,20 @@ Settings = dict[str, Any]
 
 
 class Space:
-    def __init__(self, variables: Mapping[str, Variable]) -> None:
+    """`pinned` holds some variables at a value, as a context does. Their codes stay as they are."""
+
+    def __init__(
+        self, variables: Mapping[str, Variable], pinned: Mapping[str, float] | None = None
+    ) -> None:
         self.variables = dict(variables)
-        self.counts = np.array([v.count for v in variables.values()], dtype=float)
+        self.pins = np.array([(pinned or {}).get(name, np.nan) for name in variables])
+        self.is_pinned, self._any_pinned = ~np.isnan(self.pins), bool(pinned)
+        self.counts = np.where(self.is_pinned, 1, [float(v.count) for v in variables.values()])
         self.is_choice = np.array([isinstance(v, Choice) for v in variables.values()])
         self.size = math.prod(self.counts.tolist())
+
+    def pin(self, points: np.ndarray) -> np.ndarray:
+        return np.where(self.is_pinned, self.pins, points) if self._any_pinned else points
 
     def __len__(self) -> int:
         return len(self.variables)
@@ -35,14 +44,14 @@ class Space:
         return self._each(points, lambda variable, values: variable.encode(values))
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        return self._each(codes, lambda variable, column: variable.decode(column))
+        return self.pin(self._each(codes, lambda variable, column: variable.decode(column)))
 
     def spread(self, uniform: np.ndarray) -> np.ndarray:
-        return self._each(uniform, lambda variable, column: variable.spread(column))
+        return self.pin(self._each(uniform, lambda variable, column: variable.spread(column)))
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         inside = self._each(points, lambda variable, values: variable.holds(values))
-        return np.asarray(inside.all(axis=1))
+        return np.asarray(np.where(self.is_pinned, points == self.pins, inside).all(axis=1))
 
     def tidied(self, points: np.ndarray) -> np.ndarray:
         """Values that miss a step or a bound only by a float32's rounding are put on it."""
@@ -57,24 +66,26 @@ class Space:
         )
 
     def all_points(self) -> np.ndarray:
-        return self._crossed([variable.all_values() for variable in self.variables.values()])
+        return self._crossed(lambda variable: variable.all_values())
 
     def grid(self, count: int) -> np.ndarray:
         """About `count` points that can be set, with every level of each choice."""
         free = max(int((~self.is_choice & (self.counts > 1)).sum()), 1)
         side = max(round((count / self.counts[self.is_choice].prod()) ** (1 / free)) + 1, 2)
-        axes = [
-            v.all_values()
-            if isinstance(v, Choice)
-            else np.unique(v.decode(np.linspace(0, 1, side)))
-            for v in self.variables.values()
-        ]
-        if math.prod(map(len, axes)) > 100 * count:
+        if math.prod(np.minimum(np.where(self.is_choice, np.inf, side), self.counts)) > 100 * count:
             raise SondageError("There are too many variables for a grid. Give the points instead.")
-        return self._crossed(axes)
+        even = np.linspace(0, 1, side)
+        return self._crossed(
+            lambda v: v.all_values() if isinstance(v, Choice) else np.unique(v.decode(even))
+        )
 
-    def _crossed(self, axes: list[np.ndarray]) -> np.ndarray:
-        return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(self))
+    def _crossed(self, values: Callable[[Variable], np.ndarray]) -> np.ndarray:
+        pairs = zip(self.variables.values(), self.pins, strict=True)
+        axes = [values(variable) if np.isnan(pin) else [pin] for variable, pin in pairs]
+        points = np.empty((1, 0))
+        for axis in axes:
+            points = np.column_stack([points.repeat(len(axis), axis=0), np.tile(axis, len(points))])
+        return points
 
     def columns(self, points: np.ndarray) -> dict[str, list[Any]]:
         pairs = zip(self.variables.items(), points.T.tolist(), strict=True)
@@ -85,17 +96,16 @@ class Space:
         return {name: variable.setting(value) for (name, variable), value in pairs}
 
     def point(self, settings: Mapping[str, Any]) -> np.ndarray:
-        self._require(settings)
-        return np.array([v.value(settings[name], name) for name, v in self.variables.items()])
+        return self.points({name: [setting] for name, setting in settings.items()})[0]
 
     def points(self, columns: Mapping[str, Sequence[Any]]) -> np.ndarray:
         """Points from a column for each variable. Other columns are passed over."""
-        self._require(columns)
+        self.require(columns)
         if len({len(columns[name]) for name in self.variables}) > 1:
             raise SondageError("The columns differ in length.")
         return np.array([_values(v, columns[name], name) for name, v in self.variables.items()]).T
 
-    def _require(self, given: Mapping[str, Any]) -> None:
+    def require(self, given: Mapping[str, Any]) -> None:
         if missing := [name for name in self.variables if name not in given]:
             raise SondageError(f"No setting is given for {', '.join(missing)}.")
 

@@ -158,6 +158,14 @@ class Levels:
         object.__setattr__(self, "range", Real(levels[0], levels[-1], **shared))
 
     @property
+    def low(self) -> float:
+        return self.levels[0]
+
+    @property
+    def high(self) -> float:
+        return self.levels[-1]
+
+    @property
     def count(self) -> float:
         return len(self.levels)
 
@@ -224,13 +232,23 @@ class Choice:
         return np.isin(values, self.all_values())
 
     def value(self, setting: object, name: str) -> float:
-        return float(self.choices.index(checks.among(str(setting).strip(), self.choices, name)))
+        word = " ".join(str(setting).split())
+        alike = [c for c in self.choices if " ".join(c.split()).casefold() == word.casefold()]
+        word = alike[0] if len(alike) == 1 else str(setting).strip()
+        return float(self.choices.index(checks.among(word, self.choices, name)))
 
     def setting(self, value: float) -> float | str:
         return self.choices[int(value)]
 
 
 Variable = Real | Levels | Choice
+
+
+@dataclass(frozen=True)
+class Context:
+    """A variable that is known for each run but not chosen, such as the humidity or the batch."""
+
+    variable: Any
 
 
 def variable(given: Any) -> Variable:

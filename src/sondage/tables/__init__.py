@@ -1,1 +1,1 @@
-"""Tables in files. Plain values in and out."""
+"""Spreadsheets and instruments' tables, as plain values."""

@@ -1,26 +1,53 @@
 """Writing a file whole or not at all."""
 
+import csv
+import io
+import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any
+from uuid import uuid4
 
 from sondage.errors import SondageError
+from sondage.tables.text import FORMULA
 
 
-@contextmanager
-def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+def replace(path: Path, content: str | bytes) -> None:
+    draft = path.with_name(f".{path.name}.{uuid4().hex[:8]}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("w", encoding=encoding, newline="") as file:
-                yield file
+            with draft.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise SondageError(f"{path} cannot be written: {error.strerror}.") from None
+        hint = " Is it open in another program?" * isinstance(error, PermissionError)
+        raise SondageError(f"{path} cannot be written: {error.strerror}.{hint}") from None
+
+
+def require_table_name(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+        raise SondageError(f"{path} must end in .csv, .tsv or .xlsx.")
+
+
+def write_table(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
+    require_table_name(path)
+    columns = {
+        name: [None if isinstance(v, float) and math.isnan(v) else v for v in values]
+        for name, values in columns.items()
+    }
+    if path.suffix.lower() == ".xlsx":
+        from sondage.tables import workbook
+
+        return replace(path, workbook.saved(columns))
+    file, rows = io.StringIO(), [list(columns), *zip(*columns.values(), strict=True)]
+    csv.writer(file, delimiter="," if path.suffix.lower() == ".csv" else "\t").writerows(
+        [f"'{v}" if isinstance(v, str) and FORMULA.match(v) else v for v in row] for row in rows
+    )
+    # The byte-order mark is what makes Excel read ° and µ rightly.
+    replace(path, file.getvalue().encode("utf-8-sig"))

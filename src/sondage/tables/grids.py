@@ -1,26 +1,28 @@
 """Maps that NumPy saved: a vector for each of two axes, and matrices of values on them."""
 
-from pathlib import Path
-from zipfile import BadZipFile
+import io
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from sondage.errors import SondageError
-from sondage.tables.csv import Columns
+from sondage.tables.cells import MAX_BYTES, Line, Page
 
 
-def read(path: Path) -> Columns:
+def page(data: bytes) -> Page:
     """The file holds `x`, `y` and any number of `name[y, x]`. Each point becomes a row."""
     try:
+        if sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist()) > MAX_BYTES:
+            raise ValueError(f"unpacked, it is over {MAX_BYTES // 2**20} MB")
         arrays = {
-            name: array.astype(float) for name, array in np.load(path, allow_pickle=False).items()
+            k: v.astype(float) for k, v in np.load(io.BytesIO(data), allow_pickle=False).items()
         }
     except (OSError, ValueError, BadZipFile, EOFError, AttributeError) as error:
-        raise SondageError(f"{path} cannot be read as NumPy arrays of numbers: {error}") from None
+        raise SondageError(f"It cannot be read as NumPy arrays of numbers: {error}.") from None
     x, y = (arrays.pop(axis, np.empty((0, 0))) for axis in "xy")
-    if not arrays or any(
-        values.shape != y.shape + x.shape or values.ndim != 2 for values in arrays.values()
-    ):
-        raise SondageError(f"{path} must hold the vectors x and y, and a matrix like value[y, x].")
-    grids = dict(zip("xy", np.meshgrid(x, y), strict=True)) | arrays
-    return {name: values.ravel().tolist() for name, values in grids.items()}
+    if {values.shape for values in arrays.values()} != {y.shape + x.shape} or x.ndim * y.ndim != 1:
+        raise SondageError("It must hold the vectors x and y, and a matrix like value[y, x].")
+    rows = np.stack([*np.meshgrid(x, y), *arrays.values()], axis=-1).reshape(x.size * y.size, -1)
+    return Page(
+        [Line(i, cells) for i, cells in enumerate([["x", "y", *arrays], *rows.tolist()], 1)]
+    )

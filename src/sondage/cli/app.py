@@ -1,0 +1,61 @@
+"""What the commands share. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Context, Option
+
+import sondage as sd
+from sondage.errors import SondageError
+
+app = typer.Typer(
+    help="Sondage decides which experiment to run next.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Report = tuple[Any, list[str]]  # for programs, and for people
+Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
+SheetName = Annotated[str | None, Option("--sheet", help="Which sheet of a workbook.")]
+Known = Annotated[
+    list[str] | None, Option("--context", metavar="NAME=VALUE", help="A context variable's value.")
+]
+
+
+def show(report: Report, as_json: bool) -> None:
+    typer.echo(json.dumps(report[0], indent=2) if as_json else "\n".join(report[1]))
+
+
+def pairs(words: list[str] | None) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for word in words or ():
+        name, equals, value = (piece.strip() for piece in word.partition("="))
+        if not equals or name in given:
+            raise SondageError(f'Give each name once, like yield=81, not "{word}".')
+        given[name] = value
+    return given
+
+
+def one_goal(**columns: str | None) -> tuple[str, str | None]:
+    """The kind of goal that an option names, and its column."""
+    if len(named := [(kind, column) for kind, column in columns.items() if column]) > 1:
+        raise SondageError("Give only one of --maximize, --minimize and --map.")
+    return named[0] if named else ("maximize", None)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(sd.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: Context,
+    folder: Annotated[Path, Option("-C", metavar="DIR", help="The campaign's folder.")] = Path(),
+    _: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    context.obj = folder

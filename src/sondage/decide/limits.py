@@ -1,0 +1,65 @@
+"""The chance that a run works at all, and that its results keep to their limits."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sondage.inference.mixture import Mixture
+from sondage.space.space import Space
+
+SURE = 0.85  # to be recommended
+WORTH_TRYING, LIKELY_TO_WORK = 0.25, 0.6
+MEMBERS = 12
+
+
+class Limit(NamedTuple):
+    mixture: Mixture
+    above: float
+    below: float
+
+
+@dataclass(frozen=True)
+class Limits:
+    space: Space
+    on_results: tuple[Limit, ...] = ()
+    working: Limit | None = None
+
+    @classmethod
+    def thinned(cls, space: Space, on_results: list[Limit], working: Limit | None) -> "Limits":
+        def few(limit: Limit) -> Limit:
+            return limit._replace(mixture=limit.mixture.thinned(MEMBERS))
+
+        return cls(space, tuple(map(few, on_results)), working and few(working))
+
+    def __bool__(self) -> bool:
+        return bool(self.on_results or self.working)
+
+    def _chance(self, limits: tuple[Limit | None, ...], points: np.ndarray) -> np.ndarray:
+        chance = np.ones(len(points))
+        for mixture, above, below in filter(None, limits) if len(points) else ():
+            chance *= mixture.chance_between(self.space.encode(points), above, below)
+        return chance
+
+    def chance(self, points: np.ndarray) -> np.ndarray:
+        """Of both. The results are taken to be independent."""
+        return self._chance((*self.on_results, self.working), points)
+
+    def likely(self, points: np.ndarray) -> np.ndarray:
+        """The points that are worth a run; if none is, those that come closest."""
+        for limits, wanted in (((self.working,), LIKELY_TO_WORK), (self.on_results, WORTH_TRYING)):
+            if any(limits):
+                chance = self._chance(limits, points)
+                points = points[chance >= min(wanted, 0.5 * chance.max(initial=0))]
+        return points
+
+    def sure(self, points: np.ndarray) -> np.ndarray:
+        """Which of the points could be recommended."""
+        return self.chance(points) >= SURE
+
+    def eligible(self, tried: np.ndarray, met: np.ndarray) -> np.ndarray:
+        """Which tried points could be: while none is sure, the likeliest that `met` them."""
+        chance = self._chance(self.on_results, tried)
+        if (chance >= SURE).any():
+            return chance >= SURE
+        return met & (chance >= 0.8 * chance[met].max(initial=0))

@@ -1,0 +1,95 @@
+"""Several goals at once, and targets: the front, and the expected gain in its hypervolume.
+
+Each goal has a utility on its scaled problem: the response, or minus its distance from a target.
+The space that the front does not dominate is cut into boxes. With independent results, the gain is
+Σ over boxes Π over goals (excess over the box's lower side − excess over its upper side).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from sondage.decide.gain import improvement
+from sondage.decide.goals import Goal, Target
+from sondage.inference.mixture import Mixture
+
+MEMBERS = 8
+MOST = (1, 200, 60, 30)  # points of the front that bound the boxes, by the number of goals
+MARGIN = 1.0  # spreads: how far below the front's worst the volume is counted
+
+
+@dataclass(frozen=True)
+class Aim:
+    goal: Goal
+    mixture: Mixture
+
+    def awaiting(self, x: np.ndarray) -> "Aim":
+        return replace(self, mixture=self.mixture.thinned(MEMBERS).awaiting(x))
+
+    def _offsets(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        means, sds = self.mixture.moments(x)
+        if isinstance(self.goal, Target):
+            means = means - self.mixture.frame.scaled(np.array(self.goal.value))
+        return means, sds
+
+    def utility(self, x: np.ndarray) -> np.ndarray:
+        """Its expectation."""
+        means, sds = self._offsets(x)
+        if isinstance(self.goal, Target):
+            means = -improvement(means, sds) - improvement(-means, sds)
+        return self.mixture.weights @ means
+
+    def excess(self, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """E max(0, utility − level): (levels, points)."""
+        (means, sds), levels = self._offsets(x), levels[:, None, None]
+        if not isinstance(self.goal, Target):
+            return self.mixture.weights @ improvement(means - levels, sds)
+        # A tent is three ramps. Mirrored to the side where they are small, it keeps its digits.
+        lead, reach = -np.abs(means), np.maximum(-levels, 0)
+        tent = (
+            improvement(lead + reach, sds)
+            - 2 * improvement(lead, sds)
+            + improvement(lead - reach, sds)
+        )
+        return self.mixture.weights @ np.maximum(tent, 0)
+
+
+def undominated(values: np.ndarray) -> np.ndarray:
+    """The indices of the rows that no other is as good as in every column; of equals, the first."""
+    left, kept = np.lexsort(-values.T[::-1]), []
+    while len(left):
+        kept.append(left[0])
+        left = left[(values[left] > values[left[0]]).any(axis=1)]
+    return np.array(kept, dtype=int)
+
+
+def boxes(front: np.ndarray, reference: np.ndarray) -> list[list[tuple[float, float]]]:
+    """Each box's two sides in each goal, by slicing along the last."""
+    if len(reference) == 1:
+        return [[(front.max(initial=reference[0]), np.inf)]]
+    found, cuts = [], [reference[-1], *np.unique(front[:, -1]), np.inf]
+    for low, high in pairwise(cuts):
+        above = front[front[:, -1] >= high, :-1]
+        found += [[*box, (low, high)] for box in boxes(above[undominated(above)], reference[:-1])]
+    return found
+
+
+def gain_in_volume(
+    aims: Sequence[Aim], front: np.ndarray, reference: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    if len(front) > (most := MOST[len(aims) - 1]):
+        front = front[np.linspace(0, len(front) - 1, most).round().astype(int)]
+    sides = np.array(boxes(front, reference)).transpose(1, 2, 0)  # (goals, 2, boxes)
+    tables = [np.unique(own, return_inverse=True) for own in sides]
+
+    def gain(x: np.ndarray) -> np.ndarray:
+        volume = np.ones((sides.shape[2], len(x)))
+        for aim, (levels, index) in zip(aims, tables, strict=True):
+            excess = np.vstack([aim.excess(x, levels[:-1]), np.zeros(len(x))])  # the last is inf
+            lower, upper = index.reshape(2, -1)
+            volume *= np.maximum(excess[lower] - excess[upper], 0)
+        return volume.sum(axis=0)
+
+    return gain

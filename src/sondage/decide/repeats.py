@@ -1,0 +1,45 @@
+"""Readings that deserve another run before they are believed or set aside."""
+
+import numpy as np
+
+from sondage.inference.belief import Belief
+from sondage.inference.readings import SAME_SETTING
+from sondage.space.domains import Domain, distances, settable
+
+MAX_REPEATS = 4
+NEARBY = 0.1  # of a range
+
+Repeat = tuple[np.ndarray, int]  # a point, and the index of the reading
+
+
+def too_good(
+    belief: Belief, tried: np.ndarray, pending: np.ndarray, where: Domain
+) -> Repeat | None:
+    """A suspicious reading that would be the best if true: it may be a narrow peak."""
+    readings, suspicious = belief.likelihood.readings, belief.suspicious.copy()
+    made, agreeing = readings.repeats
+    # Two gross errors agree by chance too often for a peak to rest on two readings alone.
+    suspicious |= readings.same_setting(belief.likelihood.peaks) & (made < 3)
+    to_beat = readings.y[~suspicious].max(initial=-np.inf)
+    unsettled = (2 * agreeing > made) & (made < MAX_REPEATS)
+    for run in np.flatnonzero(suspicious & (readings.y > to_beat) & unsettled).tolist():
+        point = settable(where, tried[[run]])
+        gaps = distances(where.space, point, np.vstack([tried[run], pending]))[0]
+        if not np.isnan(point).any() and gaps[0] <= SAME_SETTING and (gaps[1:] > 0).all():
+            return point[0], run
+    return None
+
+
+def unexplained(
+    belief: Belief, tried: np.ndarray, pending: np.ndarray, where: Domain
+) -> Repeat | None:
+    """On a map, any doubted reading may be a sharp feature. The nearest point to it will tell."""
+    for run in np.flatnonzero(belief.doubted).tolist():
+        here, since = tried[[run]], np.vstack([tried[run + 1 :], pending])
+        if (looked := distances(where.space, here, since).min(initial=np.inf)) > SAME_SETTING:
+            point = settable(where, here)
+            if not np.isnan(point).any() and distances(where.space, here, point)[0, 0] < min(
+                0.99 * looked, NEARBY
+            ):
+                return point[0], run
+    return None
