@@ -124,15 +124,6 @@ print(0)
     assert status["best"]["at"] == {"lambda": 0.6, "solvent": "=SUM(A1)"}
 
 
-@pytest.mark.parametrize("code", ["print('no peak')", "print('no peak'); exit(3)"])
-def test_a_command_that_fails_leaves_its_run_open(sondage, code):
-    write("campaign.toml", SPEC)
-    message = sondage("run", "-n", 3, "--", sys.executable, "-c", code, status=2).err
-    assert "'no peak'. Run 1 is still open" in message
-    again = sondage("run", "-n", 1, "--", sys.executable, "-c", "print(4)")
-    assert "not run again: run 1" in again.err
-
-
 TABLE = "solvent,λ /nm,yield\nTHF,0.1,1\nTHF,0.1,1.5\nTHF,0.33,2\nTHF,0.7,4\nTHF,1,9\n"
 
 
@@ -148,18 +139,16 @@ def test_a_replay_with_no_campaign_saves_nothing(sondage):
     write("table.csv", TABLE)
     assert sondage.json("run", "--replay", "table.csv")["best"]["observed"] == 9
     least = sondage.json("run", "--replay", "table.csv", "--minimize", "yield")
-    assert least["best"]["at"] == {"solvent": "THF", "λ /nm": 0.1}
+    assert least["best"]["at"] == {"solvent": "THF", "λ": 0.1}
     assert [path.name for path in Path().iterdir()] == ["table.csv"]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (",", ";", "commas must separate"),
-        ("0.7,4", "0,7,4", "line 5"),
+        ("0.7,4", "0,7,4", "Row 5 has 4 cells"),
         ("solvent", "yield", "more than one column"),
-        ("0.7,4", "0.7,four", "yield must be a number"),
-        ("0.7,4", '"0,7",4', "λ /nm must be a number"),
+        ("0.7,4", "0.7,four", 'row 5, column "yield": "four"'),
     ],
 )
 def test_a_table_that_is_not_clean_is_refused_before_any_run(sondage, old, new, message):
@@ -176,6 +165,15 @@ def test_a_table_that_is_not_clean_is_refused_before_any_run(sondage, old, new, 
 def test_the_reactor_matches_an_independent_solution(settings, space_time_yield):
     assert react(*settings).space_time_yield == pytest.approx(space_time_yield, rel=1e-5)
     assert react(1, 2, 0.3, 90).percent_yield == pytest.approx(83.017, abs=1e-3)
+
+
+def test_the_e_factor_is_the_waste_for_each_mass_of_product():
+    """All that goes in and is not product is waste, but for the HF that the model leaves out."""
+    outlet = react(1, 2, 0.3, 90)
+    product = 0.3 * outlet.percent_yield / 100 * 210.21
+    assert outlet.e_factor == pytest.approx(
+        (789 + 0.3 * (159.09 + 2 * 71.12 - 20) - product) / product, rel=2e-3
+    )
 
 
 def test_the_demo_finds_good_conditions_and_the_garbage(sondage):

@@ -1,6 +1,7 @@
 """Checks on users' values, with the messages that every layer shares."""
 
 import math
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -70,6 +71,11 @@ def within(place: str) -> Iterator[None]:
 def like(value: object, kind: Any, what: str, example: str) -> None:
     if not isinstance(value, kind):
         raise SondageError(f"{what} must be like {example}, not {value!r}.")
+
+
+def plain(word: str) -> str:
+    """As a person would compare it: whatever its case, spacing or coding of accents."""
+    return " ".join(unicodedata.normalize("NFKC", word).casefold().replace("\u200b", "").split())
 
 
 def text(value: object, what: str) -> None:

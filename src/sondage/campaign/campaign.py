@@ -383,7 +383,7 @@ class Campaign:
     def belief_of(self, result: str | None = None) -> Fit:
         """What is believed of a goal or a limited result, as `sd.fit` would give it."""
         now = self._now()
-        modelled = [name for name in now.spec.modelled if name in now.spec.results]
+        modelled = list(now.spec.modelled)
         return now.fit(checks.among(result or modelled[0], modelled, "The modelled result"))
 
     @property

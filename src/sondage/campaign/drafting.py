@@ -103,7 +103,7 @@ def _column(sheet: Sheet, column: int, name: str, unit: str) -> tuple[Variable, 
             if values
             else None
         )
-    levels = {word.casefold(): word for word in reversed(sheet.words(column)) if word}
+    levels = {checks.plain(word): word for word in reversed(sheet.words(column)) if word}
     if not said or len(levels) > MAX_LEVELS or len(levels) == len(filled) > 12:
         return None
     return Choice(tuple(sorted(levels.values())), column=spelt), empty

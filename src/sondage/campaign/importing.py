@@ -93,6 +93,12 @@ def imported_events(
 def _events(row: Row, spec: Spec, ledger: Ledger, mend: bool, source: str) -> list[Event]:
     if "run" in row:
         record = intake.record_of(row["run"], spec, ledger)
+        for name, known in (record.settings | record.results).items():
+            row |= (
+                {name: known}
+                if known is not None and _alike(row.get(name)) == _alike(known)
+                else {}
+            )
         stated = intake.settings_of(record.settings | row, spec), intake.results_of(row, spec)
         # A sheet from before a fix must not undo it.
         if any(_agrees(stated, old) for old in record.replaced):
@@ -109,8 +115,17 @@ def _events(row: Row, spec: Spec, ledger: Ledger, mend: bool, source: str) -> li
     return [event | {"source": source}] + [excluded] * (is_new and row.get("status") == "excluded")
 
 
+def _alike(value: Any) -> Any:
+    """Spreadsheets do not keep every digit."""
+    return float(f"{value:.12g}") if isinstance(value, float) else value
+
+
 def _agrees(stated: tuple[Row, Row], known: tuple[Row, Row]) -> bool:
-    return all(mine.items() <= theirs.items() for mine, theirs in zip(stated, known, strict=True))
+    return all(
+        name in theirs and _alike(value) == _alike(theirs[name])
+        for mine, theirs in zip(stated, known, strict=True)
+        for name, value in mine.items()
+    )
 
 
 def _has_run_ids(rows: list[Row], spec: Spec, ledger: Ledger, has_settings: bool) -> bool:
@@ -182,4 +197,4 @@ def _recognised(
 
 
 def _key(settings: Row, spec: Spec) -> tuple[Any, ...]:
-    return tuple(map(settings.get, spec.variables))
+    return tuple(_alike(settings.get(name)) for name in spec.variables)

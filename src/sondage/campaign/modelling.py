@@ -1,4 +1,4 @@
-"""What a campaign models: each goal's result, each limited result, and where runs fail."""
+"""What a campaign models: each goal's result, and each limited result."""
 
 import math
 from dataclasses import dataclass
@@ -20,8 +20,6 @@ from sondage.space.variables import Choice, Levels, Variable
 
 if TYPE_CHECKING:
     from sondage.campaign.spec import Spec
-
-WORKING = ""  # the name of the model of where runs work (1) and where they fail (−1)
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,7 @@ def modelled(spec: "Spec") -> dict[str, Modelled]:
         frame = Frame(axes, result.unit, model.link(goals[name].sign if name in goals else 1))
         sought = isinstance(goals.get(name), Maximize | Minimize)
         found[name] = Modelled(name, model, frame, sought, spec.maps)
-    sharp = Model(kernel="matern32", noise=Learnt(typical=0.1), outliers="none").completed()
-    return found | {WORKING: Modelled(WORKING, sharp, Frame(axes))}
+    return found
 
 
 def _completed(model: Model, spec: "Spec") -> Model:

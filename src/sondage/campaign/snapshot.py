@@ -9,7 +9,6 @@ import numpy as np
 
 from sondage.analysis.fit import Fit
 from sondage.campaign.ledger import STATUSES, Ledger, Record
-from sondage.campaign.modelling import WORKING
 from sondage.campaign.results import noise_names
 from sondage.campaign.spec import Spec
 from sondage.campaign.spending import Spending
@@ -19,8 +18,10 @@ from sondage.decide.pareto import Aim
 from sondage.decide.planner import FAILING, Planner
 from sondage.decide.survey import Survey
 from sondage.errors import SondageError
+from sondage.gp.frame import Frame
 from sondage.inference.advance import advance, extend
 from sondage.inference.belief import Belief
+from sondage.inference.classifier import classifier
 from sondage.inference.readings import Readings
 from sondage.lazy import cached_property
 from sondage.space.domains import Domain, distances
@@ -105,46 +106,32 @@ class Snapshot:
         return self._points(self.done)
 
     @cached_property
-    def _failures(self) -> tuple[np.ndarray, list[Record]]:
+    def _failures(self) -> tuple[np.ndarray, np.ndarray]:
         """The points that gave no result, unless the instrument did it; and those to learn from.
 
-        A failure of no stated cause is put down to the instrument until another lies near it.
+        A failure of no stated cause is put down to the instrument until two lie close together.
         """
         lost = self.by_status["failed"] + self.by_status["impossible"]
         points = self._points(lost := [record for record in lost if record.cause != "instrument"])
         company = (distances(self.spec.space, points, points) <= FAILING).sum(axis=1) > 1
-        return points, [r for r, many in zip(lost, company, strict=True) if many or r.cause]
+        return points, points[company.any() | np.array([bool(record.cause) for record in lost], bool)]
 
     @cached_property
     def observed(self) -> dict[str, Observed]:
-        """For each modelled result that has readings, and for where runs work if any has not."""
+        """For each modelled result."""
         found, codes = {}, self.spec.space.encode(self.tried)
         for name, modelled in self.spec.modelled.items():
-            if name != WORKING:
-                keys = name, *noise_names([name])
-                y, sd, variance = np.array(
-                    [[r.results.get(k, np.nan) for r in self.done] for k in keys], float
-                )
-                usable, stated = (
-                    self.spec.results[name].admits(y),
-                    np.where(np.isnan(sd), variance, sd**2),
-                )
-                records = (
-                    self.done if usable.all() else [self.done[i] for i in np.flatnonzero(usable)]
-                )
-                x, y, stated = codes[usable], y[usable], stated[usable]
-            else:
-                failed = {record.run for record in self._failures[1]}
-                counted = failed and failed | {record.run for record in self.done}
-                records = (
-                    [r for r in self.ledger.records.values() if r.run in counted] if counted else []
-                )
-                x, stated = (
-                    self.spec.space.encode(self._points(records)),
-                    np.full(len(records), np.nan),
-                )
-                y = np.array([-1.0 if record.run in failed else 1.0 for record in records])
-            found[name] = Observed(records, y, ~np.isnan(stated), modelled.readings(x, y, stated))
+            keys = name, *noise_names([name])
+            y, sd, variance = np.array(
+                [[r.results.get(k, np.nan) for r in self.done] for k in keys], float
+            )
+            usable, stated = (
+                self.spec.results[name].admits(y),
+                np.where(np.isnan(sd), variance, sd**2),
+            )
+            records = self.done if usable.all() else [self.done[i] for i in np.flatnonzero(usable)]
+            readings = modelled.readings(codes[usable], y[usable], stated[usable])
+            found[name] = Observed(records, y[usable], ~np.isnan(stated[usable]), readings)
         return found
 
     @property
@@ -177,13 +164,8 @@ class Snapshot:
 
     @cached_property
     def known(self) -> Known:
-        """What the next run is planned on. The goals are left out until two readings differ."""
-        names = [*self.spec.admitted] * self.has_signal + [WORKING] * self.observed[
-            WORKING
-        ].readings.has_signal
-        names += [
-            name for name in self.spec.limited if self.observed[name].records and self.has_signal
-        ]
+        """What the next run is planned on. Nothing, until two readings differ."""
+        names = [name for name, seen in self.observed.items() if seen.records and self.has_signal]
         for name in names if self.hurried else ():
             earlier, readings = self.earlier.beliefs.get(name), self.observed[name].readings
             if not earlier or not readings.continues(earlier.likelihood.readings):
@@ -214,7 +196,10 @@ class Snapshot:
         limited = [
             Limit(beliefs[k].mixture, *ends) for k, ends in spec.limited.items() if k in beliefs
         ]
-        working = Limit(beliefs[WORKING].mixture, 0, np.inf) if WORKING in beliefs else None
+        (failed, failing), working = self._failures, None
+        if len(failing) and self.done:
+            frame, encode = Frame(spec.modelled[spec.goal.result].frame.axes), spec.space.encode
+            working = Limit(classifier(frame, encode(self.tried), encode(failing)), 0, np.inf)
         return Planner(
             domain=self.domain,
             acquisition=spec.acquisition,
@@ -231,8 +216,8 @@ class Snapshot:
             exact=self.readings.variance == 0,
             met=met,
             pending=self._points(self.waiting),
-            failed=self._failures[0],
-            failing=self._points(self._failures[1]),
+            failed=failed,
+            failing=failing,
             centres_asked=self.ledger.centres_asked,
             price=spending.price if spending else None,
             last=spending.points[-1:] if spending and spending.records else self.tried[-1:],
@@ -244,7 +229,7 @@ class Snapshot:
         found: dict[int, float] = {}
         with suppress(SondageError):
             for name, observed in self.observed.items():
-                if name != WORKING and observed.records:
+                if observed.records:
                     chances = self.belief_of(name).outlier_probability.tolist()
                     for record, chance in zip(observed.records, chances, strict=True):
                         found[record.run] = max(found.get(record.run, 0), chance)

@@ -1,5 +1,6 @@
 """The entry point."""
 
+import io
 import sys
 
 import typer
@@ -10,6 +11,9 @@ from sondage.errors import SondageError
 
 
 def main() -> None:
+    # A console that lacks a letter must not hide which run was asked for.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="sondage")
     except SondageError as error:

@@ -166,9 +166,12 @@ class Search:
             mean, sd = summary(x)
             return np.where(sd <= limit, mean, -np.inf)
 
-        points = np.vstack([top(points, means, SHORTLIST), self.domain.sample(SCREENED, self.rng)])
+        starts = np.vstack([top(points, means, SHORTLIST), self.domain.sample(SCREENED, self.rng)])
         score = self._if_sure(self._on_points(mean_if_known))
-        return self._climb(score, points, FINE_RADII, 4 * BREADTH, self.domain)[0]
+        found, height = self._climb(score, starts, FINE_RADII, 4 * BREADTH, self.domain)
+        # Near a limit a tried point is safer, so another must be clearly better.
+        is_slight = self.limits and height < means.max() + max(0.5 * sds[means.argmax()], 0.01)
+        return points[means.argmax()] if is_slight else found
 
     def highest(
         self, pending: np.ndarray, where: Domain, usable: Filter

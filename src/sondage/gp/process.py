@@ -132,7 +132,7 @@ class Conditioning:
         return log_density(whitened, pivots)
 
     def posterior(self, theta: Theta, noise: np.ndarray) -> "Posterior":
-        whitener = np.empty((len(noise), len(self.y), len(self.y)))
+        whitener = np.empty((len(noise), len(self.x), len(self.x)))
         for member, factor in enumerate(self._factors(theta, noise)):
             whitener[member] = lapack.dtrtri(factor, overwrite_c=True)[0].T
         residual = self.y - self._centre(theta).values

@@ -232,10 +232,10 @@ class Choice:
         return np.isin(values, self.all_values())
 
     def value(self, setting: object, name: str) -> float:
-        word = " ".join(str(setting).split())
-        alike = [c for c in self.choices if " ".join(c.split()).casefold() == word.casefold()]
-        word = alike[0] if len(alike) == 1 else str(setting).strip()
-        return float(self.choices.index(checks.among(word, self.choices, name)))
+        if (word := str(setting).strip()) not in self.choices:
+            alike = [level for level in self.choices if checks.plain(level) == checks.plain(word)]
+            word = alike[0] if len(alike) == 1 else checks.among(word, self.choices, name)
+        return float(self.choices.index(word))
 
     def setting(self, value: float) -> float | str:
         return self.choices[int(value)]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from sondage.errors import SondageError
 from sondage.tables.cells import Cell, Percent
@@ -12,7 +13,8 @@ BLANKS = {"na", "n/a", "n.a.", "null", "none", "-", "--", "–", "—"}
 NUMBER = re.compile(r"([-+]?) ?(\d[\d.,]*|[.,]\d+)((?:[eED][-+]?\d+)?) ?(\D.*)?")
 GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is about one, or about a thousand
-TIDY = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+TIDY = dict[int, Any](str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "}))
+TIDY |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width digits and signs
 SAME_UNITS = {
     "degc": "c",
     "celsius": "c",

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sondage import checks
 from sondage.errors import SondageError
 from sondage.lazy import cached_property
 from sondage.tables import grids, numbers, text
@@ -18,7 +19,7 @@ WITH_UNIT = re.compile(r"(.+?)[\s_]*(?:\((.*)\)|\[(.*)\]|(?:\s/|/\s|/(?=[%°]))\
 
 
 def folded(heading: str) -> str:
-    return re.sub(r"[\s_\-]+", " ", heading.casefold()).strip(" :*#\u200b")
+    return re.sub(r"[\s_\-]+", " ", checks.plain(heading)).strip(" :*#")
 
 
 def without_unit(heading: str) -> tuple[str, str]:

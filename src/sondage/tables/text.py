@@ -11,7 +11,7 @@ from sondage.errors import SondageError
 from sondage.tables.cells import Cell, Line, Page
 
 WIDE, SPACE = "  ", " "
-DELIMITERS = ("\t", ";", ",", "|", WIDE, SPACE)  # of two that fit as well, the first is taken
+DELIMITERS = ("\t", ";", ",", "|", SPACE, WIDE)  # of two that fit as well, the first is taken
 SAMPLED = 300  # lines
 COMMENT = re.compile(r"\s*#(?!DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 # A spreadsheet would run such a cell as a formula, so it is written behind an apostrophe.
@@ -36,6 +36,7 @@ def page(data: bytes) -> Page:
         sample = list(
             islice((line for line in lines if line.strip() and not COMMENT.match(line)), SAMPLED)
         )
+        sample = sample or lines[:SAMPLED]
         delimiter = max(DELIMITERS, key=lambda candidate: _evenness(sample, candidate))
     return Page([line for line in _lines(lines, delimiter) if any(line.cells)], delimiter=delimiter)
 
