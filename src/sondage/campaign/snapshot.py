@@ -114,7 +114,9 @@ class Snapshot:
         lost = self.by_status["failed"] + self.by_status["impossible"]
         points = self._points(lost := [record for record in lost if record.cause != "instrument"])
         company = (distances(self.spec.space, points, points) <= FAILING).sum(axis=1) > 1
-        return points, points[company.any() | np.array([bool(record.cause) for record in lost], bool)]
+        return points, points[
+            company.any() | np.array([bool(record.cause) for record in lost], bool)
+        ]
 
     @cached_property
     def observed(self) -> dict[str, Observed]:

@@ -16,6 +16,7 @@ from sondage.decide.goals import Goal, Target
 from sondage.inference.mixture import Mixture
 
 MEMBERS = 8
+KNOWN = 0.01  # of the noise variance
 MOST = (1, 200, 60, 30)  # points of the front that bound the boxes, by the number of goals
 MARGIN = 1.0  # spreads: how far below the front's worst the volume is counted
 
@@ -25,8 +26,11 @@ class Aim:
     goal: Goal
     mixture: Mixture
 
-    def awaiting(self, x: np.ndarray) -> "Aim":
-        return replace(self, mixture=self.mixture.thinned(MEMBERS).awaiting(x))
+    def beyond(self, pending: np.ndarray, front: np.ndarray) -> "Aim":
+        """With the open runs made, and the front as if known: a repeat there widens nothing."""
+        return replace(
+            self, mixture=self.mixture.thinned(MEMBERS).awaiting(pending).awaiting(front, KNOWN)
+        )
 
     def _offsets(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         means, sds = self.mixture.moments(x)

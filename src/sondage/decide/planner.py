@@ -230,11 +230,10 @@ class Planner:
         encode = self.domain.space.encode
         if not len(known := np.vstack([self.settable[self.eligible], self.pending])):
             return None
-        utilities, aims = (
-            self._utilities(known),
-            [aim.awaiting(encode(self.pending)) for aim in self.aims],
-        )
-        front = undominated(utilities)
+        front = undominated(utilities := self._utilities(known))
+        # A lone target is still worth reading again, to learn how near it is.
+        settled = encode(known[front] if len(self.aims) > 1 else known[:0])
+        aims = [aim.beyond(encode(self.pending), settled) for aim in self.aims]
         gain = gain_in_volume(aims, utilities[front], utilities[front].min(axis=0) - MARGIN)
         usable = partial(self._usable, apart=APART)
         found = self._search(purpose=3).best(

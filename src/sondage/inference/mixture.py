@@ -71,12 +71,12 @@ class Mixture:
         chosen, times = np.unique(systematic(self.weights, count, 0.5), return_counts=True)
         return replace(self, members=self.members.select(chosen), weights=times / count)
 
-    def awaiting(self, x: np.ndarray) -> "Mixture":
+    def awaiting(self, x: np.ndarray, noisiness: float = 1.0) -> "Mixture":
         """As if runs at `x` had read what each member expects: the same means, less variance."""
         if not len(x):
             return self
         at = self.members.at(x)
-        return replace(self, members=self.members.extended(at, at.mean, self.noise(x)))
+        return replace(self, members=self.members.extended(at, at.mean, noisiness * self.noise(x)))
 
     def chunks(self, x: np.ndarray) -> list[np.ndarray]:
         size = max(1, CHUNK // len(self.members.x) // max(len(self.weights), x.shape[1]))

@@ -13,7 +13,9 @@ BLANKS = {"na", "n/a", "n.a.", "null", "none", "-", "--", "–", "—"}
 NUMBER = re.compile(r"([-+]?) ?(\d[\d.,]*|[.,]\d+)((?:[eED][-+]?\d+)?) ?(\D.*)?")
 GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is about one, or about a thousand
-TIDY = dict[int, Any](str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "}))
+TIDY = dict[int, Any](
+    str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+)
 TIDY |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width digits and signs
 SAME_UNITS = {
     "degc": "c",
