@@ -143,12 +143,8 @@ def main():
                 lines.append(line | campaign(product, kind(options.tables, seed), seed))
                 print(lines[-1], flush=True)
     RESULTS.write_text("".join(json.dumps(line) + "\n" for line in lines))
-    print(
-        pd.DataFrame(lines)
-        .drop(columns="seed")
-        .groupby(["problem", "product"])
-        .agg(["mean", "sem"])
-    )
+    table = pd.DataFrame(lines).drop(columns="seed").groupby(["problem", "product"])
+    print(table.agg(["mean", "sem"]).round(2).to_string())
 
 
 if __name__ == "__main__":

@@ -334,8 +334,11 @@ def test_too_many_readings_are_kept_but_not_modelled():
     assert len(campaign.runs) == 5001
 
 
-def test_a_campaign_in_format_1_opens_whole(tmp_path):
-    shutil.copytree(Path(__file__).parent / "campaigns" / "format-1", tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_campaign_in_each_format_opens_whole(version, tmp_path):
+    shutil.copytree(
+        Path(__file__).parent / "campaigns" / f"format-{version}", tmp_path, dirs_exist_ok=True
+    )
     campaign = sd.Campaign.open(tmp_path)
     expected = pd.read_csv(tmp_path / "runs.csv").drop(columns=["outlier_probability", "why"])
     pd.testing.assert_frame_equal(campaign.runs[expected.columns], expected, check_dtype=False)

@@ -39,7 +39,7 @@ def test_the_first_campaign(sondage):
 def test_the_reference_file(tmp_path):
     text = blocks("docs/command-line.md", "toml")[0]
     (tmp_path / "campaign.toml").write_text(text, encoding="utf-8")
-    run = sd.Campaign.open(tmp_path).ask()
+    run = sd.Campaign.open(tmp_path).ask(context={"wet": 40})
     assert run["conc"] * run["passes"] <= 2.5
     assert isinstance(run["passes"], int)
 

@@ -16,7 +16,7 @@ from sondage.inference.likelihood import Likelihood, log_normal
 NEIGHBOURS = 16
 LOG_FACTORS = np.arange(-16.0, 7.0)
 WIDTHS = np.array([0.1, 0.5, 1.0, 2.0, 4.0])
-RELUCTANCE = 2.0  # log odds against each unit of width
+RELUCTANCE = 5.0  # log odds against each unit of width
 CHUNK = 4096
 REACHES = np.geomspace(0.2, 3, 60)
 
