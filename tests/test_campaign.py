@@ -341,5 +341,9 @@ def test_a_campaign_in_each_format_opens_whole(version, tmp_path):
     )
     campaign = sd.Campaign.open(tmp_path)
     expected = pd.read_csv(tmp_path / "runs.csv").drop(columns=["outlier_probability", "why"])
+    expected = expected.fillna(dict.fromkeys(["note", "cause", "reason"], "")).replace(
+        "^'", "", regex=True
+    )
     pd.testing.assert_frame_equal(campaign.runs[expected.columns], expected, check_dtype=False)
     assert campaign.ask()["run"] == len(expected) + 1
+    assert len(sd.Campaign.open(tmp_path).history()) > 2 * len(expected) - 4

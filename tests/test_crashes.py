@@ -192,3 +192,10 @@ def test_ctrl_c_while_recording_keeps_the_reading(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         campaign.run(lambda run: 4, 3)
     assert campaign.runs.y.tolist() == [4]
+
+
+def test_an_interrupted_run_can_be_told_to_have_failed():
+    campaign = sd.Campaign(LINE, GOAL)
+    with pytest.raises(ZeroDivisionError):
+        campaign.run(lambda run: 1 / 0, 1)
+    assert campaign.tell({"run": 1, "y": "nan"}) == {1: "failed"}

@@ -105,8 +105,11 @@ class Ledger:
             seconds = max(event["time"] - max(record.asked["time"], self.last_told), 0)
             self.last_told = event["time"]
         # A reading that does arrive outranks a cancellation, an interruption or a failure.
-        new = [v for k, v in event["results"].items() if v is not None and k not in record.results]
-        revived = record.mark != "excluded" and bool(new)
+        read = any(
+            v is not None and record.results.get(k) is None for k, v in event["results"].items()
+        )
+        ended = record.mark in ("interrupted", "cancelled") and event["results"] != record.results
+        revived = ended or (read and record.mark == "failed")
         return replace(
             record,
             settings=event["settings"],

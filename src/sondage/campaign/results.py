@@ -53,6 +53,10 @@ class Result:
         object.__setattr__(self, "possible", ends)
 
     @property
+    def is_limited(self) -> bool:
+        return math.isfinite(self.at_least) or math.isfinite(self.at_most)
+
+    @property
     def admitted(self) -> tuple[float, float]:
         low, high = self.possible
         return low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low)

@@ -99,17 +99,13 @@ class Spec:
 
     def _all_results(self) -> dict[str, Result]:
         """A goal's result need not be declared, unless it looks like a slip for one that is."""
-        unused = [name for name in self.results if all(goal.result != name for goal in self.goals)]
-        for name in (goal.result for goal in self.goals if goal.result not in self.results):
-            if any(
-                self.results[k].at_least == -self.results[k].at_most == -math.inf for k in unused
-            ) or get_close_matches(
-                name.casefold(), [str(k).casefold() for k in unused], cutoff=0.75
-            ):
+        aimed = [goal.result for goal in self.goals]
+        unused = {name: result for name, result in self.results.items() if name not in aimed}
+        idle = any(not result.is_limited for result in unused.values())
+        for name in (name for name in aimed if name not in self.results):
+            if idle or get_close_matches(name, list(map(str, unused)), cutoff=0.75):
                 checks.among(name, self.results, "The goal's result")
-        return {g.result: Result() for g in self.goals if g.result not in self.results} | dict(
-            self.results
-        )
+        return {name: Result() for name in aimed if name not in self.results} | dict(self.results)
 
     def _check_options(self) -> None:
         """An option that does not apply to the goal is an error, and not passed over."""
@@ -152,8 +148,7 @@ class Spec:
 
     @cached_property
     def limited(self) -> dict[str, tuple[float, float]]:
-        ends = {name: (result.at_least, result.at_most) for name, result in self.results.items()}
-        return {name: both for name, both in ends.items() if both != (-math.inf, math.inf)}
+        return {k: (r.at_least, r.at_most) for k, r in self.results.items() if r.is_limited}
 
     @property
     def limits_in_words(self) -> str:

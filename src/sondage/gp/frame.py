@@ -59,7 +59,15 @@ class Frame:
 
     def columns(self, on: Sequence[str | int]) -> tuple[list[int], list[int]]:
         """The numbers and the choices among the named variables, or among all if none is named."""
-        chosen = sorted({self.index(variable) for variable in on}) or range(len(self.axes))
+        if not on:
+            return self._all_columns
+        return self._split(sorted({self.index(variable) for variable in on}))
+
+    @cached_property
+    def _all_columns(self) -> tuple[list[int], list[int]]:
+        return self._split(range(len(self.axes)))
+
+    def _split(self, chosen: Sequence[int]) -> tuple[list[int], list[int]]:
         return [i for i in chosen if not self.choices[i]], [i for i in chosen if self.choices[i]]
 
     def numbers(self, on: Sequence[str | int], part: str) -> list[int]:

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.spatial.distance import cdist
 
-from sondage.gp.process import cholesky, log_density
+from sondage.gp.process import factors, log_density
 
 
 class Group(NamedTuple):
@@ -49,13 +49,13 @@ def neighbourhoods(x: np.ndarray, size: int) -> list[Group]:
 def slopes(
     groups: Sequence[Group], triangles: np.ndarray, residual: np.ndarray, noise: np.ndarray
 ) -> Slopes:
-    """`triangles` holds each group's covariance in turn, and `by_covariance` matches it."""
+    """`triangles` holds each group's covariance in turn, and is overwritten."""
     by_covariance, by_mean, by_noise = map(np.zeros_like, (triangles, residual, noise))
     total, start = 0.0, 0
     for runs, given in groups:
         size = len(runs)
         entries = slice(start, start := start + size * (size + 1) // 2)
-        factor = cholesky(size, triangles[entries], noise[runs])
+        (factor,) = factors(triangles[None, entries], noise[None, runs])
         pivots = factor.diagonal()[given:].copy()
         inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
         whitened = residual[runs] @ inverse

@@ -17,6 +17,7 @@ from sondage.parts import Own, named
 BOWL = Parameter(LogNormal(0.3, 1.0), amplitude=True)
 EFFECT = Parameter(LogNormal(0.18, 1.0), amplitude=True)
 HARMONICS = np.array([1, 1, 0.7, 0.5, 0.3])  # the sizes of cos(πx), cos(2πx), ... in an effect
+TURNS = np.pi * np.arange(1, len(HARMONICS) + 1)
 OFFSET = Parameter(LogNormal(0.3, 1.0), amplitude=True)
 SLOPE = CURVATURE = Parameter(LogNormal(0.5, 1.0), amplitude=True)
 
@@ -67,7 +68,9 @@ class _WithOffsets(Mean):
         return {"offset": OFFSET} if choices.any() else {}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
-        levels = [x[:, [i]] == np.arange(choices[i]) for i in np.flatnonzero(choices)]
+        levels = [
+            x[:, [i]] == np.arange(count) for i, count in enumerate(choices.tolist()) if count
+        ]
         return {"offset": np.hstack(levels).astype(float)} if levels else {}
 
 
@@ -85,7 +88,7 @@ class MainEffects(_WithOffsets):
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
         numbers = x[:, choices == 0]
         count = numbers.shape[1] or 1
-        waves = np.cos(numbers[..., None] * (np.pi * np.arange(1, len(HARMONICS) + 1)))
+        waves = np.cos(numbers[..., None] * TURNS)
         waves *= HARMONICS * np.sqrt(2 / count / (HARMONICS @ HARMONICS))
         bowl = ((numbers - 0.5) ** 2 - 1 / 12).sum(axis=1, keepdims=True) * np.sqrt(180 / count)
         effects = waves.reshape(len(x), numbers.shape[1] * len(HARMONICS))

@@ -81,21 +81,27 @@ class Process:
         return total
 
 
-def cholesky(size: int, triangle: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The upper factor of K + noise, in LAPACK's memory order, from K's lower triangle by rows."""
-    for shortfall in (0.0, 1e-9, 1e-6):  # of the largest variance: what rounding may have cost
-        matrix = lapack.dtpttr(size, triangle)[0]
-        diagonal = matrix.T.reshape(-1)[:: size + 1]
-        diagonal += JITTER + RELATIVE_JITTER * diagonal + noise
-        if shortfall:
-            diagonal += shortfall * (diagonal - noise).max()
-        factor, failed = lapack.dpotrf(matrix, 0, 0, 1)  # upper, in place
-        if not failed:
-            return factor
-    raise SondageError(
-        "The kernel is not positive semi-definite: its matrix on these runs has a negative "
-        "eigenvalue."
-    )
+def factors(triangles: np.ndarray, noise: np.ndarray) -> Iterator[np.ndarray]:
+    """Each member's upper Cholesky factor of K + noise, in LAPACK's own memory order.
+
+    `triangles` are the lower triangles of K, row by row. They are overwritten.
+    """
+    size = noise.shape[1]
+    diagonal = np.cumsum(np.arange(1, size + 1)) - 1
+    variances = triangles[:, diagonal]
+    triangles[:, diagonal] = variances + (JITTER + RELATIVE_JITTER * variances + noise)
+    for member, triangle in enumerate(triangles):
+        for shortfall in (1e-9, 1e-6, None):  # of the largest variance: what rounding may have cost
+            factor, failed = lapack.dpotrf(lapack.dtpttr(size, triangle)[0], 0, 0, 1)  # in place
+            if not failed:
+                break
+            if shortfall is None:
+                raise SondageError(
+                    "The kernel is not positive semi-definite: its matrix on these runs has a "
+                    "negative eigenvalue."
+                )
+            triangle[diagonal] += shortfall * variances[member].max()
+        yield factor
 
 
 class Conditioning:
@@ -118,9 +124,7 @@ class Conditioning:
     def _factors(self, theta: Theta, noise: np.ndarray) -> Iterator[np.ndarray]:
         members, n = noise.shape
         for block in blocks(members, n * n // 2) if n else ():
-            triangles = self._triangles(select(theta, block))
-            for triangle, own in zip(triangles, noise[block], strict=True):
-                yield cholesky(n, triangle, own)
+            yield from factors(self._triangles(select(theta, block)), noise[block])
 
     def log_likelihood(self, theta: Theta, noise: np.ndarray) -> np.ndarray:
         """log N(y; mean, K + noise) for each member."""

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 from sondage.errors import SondageError
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
-from sondage.gp.process import Outlook, Posterior, cholesky
+from sondage.gp.process import Outlook, Posterior, factors
 from sondage.inference.local import LocalScale
 from sondage.inference.particles import systematic
 
@@ -138,8 +138,10 @@ class Mixture:
         for source in np.unique(sources) if len(x) else ():
             member = self.members.select(np.array([source]))
             at = member.at(x)
-            triangle = member.covariance(at, at)[0][np.tri(len(x), dtype=bool)]
-            factor = cholesky(len(x), triangle, member.jitter(x)[0]) * np.sqrt(self.scale(x))
+            (factor,) = factors(
+                member.covariance(at, at)[:, np.tri(len(x), dtype=bool)], member.jitter(x)
+            )
+            factor *= np.sqrt(self.scale(x))
             values[sources == source] = at.mean + values[sources == source] @ factor
         return self.frame.unscaled(values)
 
