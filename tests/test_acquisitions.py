@@ -177,6 +177,8 @@ def test_scores_through_fit_follow_the_units():
         (sd.Map("y"), {"acquisition": "thompson", "cost": "learn"}, "may be negative"),
         (sd.Map("y"), {"stop": sd.Stop(gain_below=1)}, "error_below"),
         (sd.Maximize("y"), {"stop": sd.Stop(error_below=1)}, "gain_below"),
+        (sd.Map("y"), {"cost": lambda a, b: abs(a["a"] - b["a"])}, "above 0"),
+        (sd.Map("y"), {"cost": lambda a, b: a["z"]}, "raised KeyError"),
         (sd.Map("y"), {"stop": sd.Stop(cost=1)}, "needs a cost"),
         (sd.Map("y"), {"cost": sd.Travel({"A": 1})}, 'Did you mean "a"'),
         (sd.Map("y"), {"model": sd.Model(kernel=sd.kernels.Matern(on="b"))}, 'variable "b"'),

@@ -135,10 +135,10 @@ def test_a_command_can_blame_the_conditions_and_keep_other_keys(sondage):
         "-n",
         2,
         *python(
-            "print(json.dumps([{'y': 1, 'bar': 7}, {'failed': 'conditions'}][run['run'] - 1]))"
+            "print(json.dumps([{'y': 1, 'x': 'n.d.'}, {'failed': 'conditions'}][run['run'] - 1]))"
         ),
     )
-    assert (campaign.runs.note[0], campaign.runs.cause[1]) == ('{"bar": 7}', "conditions")
+    assert (campaign.runs.note[0], campaign.runs.cause[1]) == ('{"x": "n.d."}', "conditions")
 
 
 def test_a_loop_pauses_on_an_outlier_and_goes_on_when_asked():

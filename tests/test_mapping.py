@@ -94,8 +94,9 @@ def test_a_sharp_peak_is_believed(replayed, sondage):
 def test_the_survey_after_updates_is_the_posterior():
     campaign = sd.Campaign(SQUARE, sd.Map("v"))
     campaign.run(half_rough, 95)
+    while campaign._now().belief.trained_on > len(campaign.runs) - 3:
+        campaign.run(half_rough, 1)
     belief, survey = campaign._now().belief, campaign._now().known.survey
-    assert belief.trained_on < 95
     at = belief.members.at(survey.codes)
     exact = belief.members.covariance(at, at)[0]
     assert survey.mean == pytest.approx(at.mean[0], abs=1e-6)
@@ -135,6 +136,18 @@ def test_a_region_finds_both_islands():
     assert region.probability({"x": 8, "y": 7.5}) > 0.99
     assert (np.abs(campaign.runs.v - 0.5) < 0.1).sum() > 30
     assert campaign.region(below=0.5).area == pytest.approx(1 - region.area)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_area_of_a_sharp_patch(seed):
+    campaign, rng = (
+        sd.Campaign(SQUARE, sd.Region("v", above=0.5), seed=seed),
+        np.random.default_rng(0),
+    )
+    campaign.run(lambda run: rng.normal(np.hypot(run["x"] - 6, run["y"] - 4) < 1.2, 0.03), 100)
+    region = campaign.region()
+    assert region.low < np.pi * 0.0144 < region.high
+    assert region.area == pytest.approx(np.pi * 0.0144, rel=0.12)
 
 
 def test_a_band_is_traced_from_the_command_line(sondage):

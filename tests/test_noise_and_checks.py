@@ -246,3 +246,23 @@ def test_every_built_in_part_survives_the_file(tmp_path):
     spec = sd.Campaign.open(tmp_path).spec
     assert (spec.model, spec.goal) == (model, sd.Region("y", below=4, above=1))
     assert {"acquisition": spec.acquisition, "cost": spec.cost} == options
+
+
+def test_equal_readings_give_consistent_answers():
+    blind = sd.fit(X, 0 * X + 3)
+    assert blind.probability([5], above=3.1) == pytest.approx(0.5, abs=0.05)
+    assert blind.sample([5], 500).std() == pytest.approx(blind.predict([5]).sd[0], rel=0.15)
+    assert sd.fit(X[::5], np.full(30, 1e9), 0.01).predict([5.1]).sd < 0.1
+
+
+def test_nothing_lies_beyond_what_is_possible():
+    counts = sd.fit(X, 0 * X, model=sd.Model(noise="counts"))
+    assert (counts.probability([5], below=-1), counts.probability([5], above=-1)) == (0, 1)
+    campaign = sd.Campaign({"x": (0, 1)}, sd.Map("v"), results={"v": sd.Result(possible=(0, 1))})
+    campaign.run(lambda run: float(run["x"] > 0.5), 20)
+    assert campaign.region(above=1).area == campaign.region(below=0).area == 0
+
+
+def test_intervals_keep_to_the_constraints():
+    model = sd.Model(kernel="matern32", constraints=[lambda h: h["noise"] - 0.5])
+    assert sd.fit(X[::5], np.sin(X[::5]), model=model).hyperparameters["noise"].low >= 0.5

@@ -78,7 +78,7 @@ FORMS = {
     "quoted commas": CLEAN.replace("1.25", '"1,25"')
     .replace("0.5", '"0,5"')
     .replace("7.5", '"7,5"'),
-    "totals": CLEAN + "Mean,440,0.75,55.8\nExported by the LIMS\n",
+    "totals": CLEAN + "Max,,,81\nMean,440,0.75,55.8\nExported by the LIMS\n",
     "header again": CLEAN.replace("7.5\n", "7.5\nsolvent,temp,conc,yield\n"),
     "own run numbers": numbered("Run", ""),
     "comments": "# today\n# " + CLEAN.replace(",", " ").replace("Me CN", '# pause\n"Me CN"'),
@@ -205,6 +205,79 @@ def test_a_mended_cell_is_refused_by_tell_and_reported_by_import(
     assert float(new) in np.ravel(campaign.runs[["temp", "yield"]])
 
 
+def test_a_sheet_is_merged_cell_by_cell(campaign):
+    first, second = campaign.ask(2, to="batch.csv")
+    campaign.fix(1, {"temp": 170})
+    sheet = pd.read_csv("batch.csv")
+
+    def typed(**columns):
+        sheet.assign(**{"yield (%)": [4, None]} | columns).to_csv("batch.csv", index=False)
+        return campaign.import_table("batch.csv")
+
+    assert "keeps its later 170" in typed().outdated[0]
+    campaign.fix(1, {"yield": 40})
+    campaign.export("out.csv")
+    campaign.tell({"run": 2, "yield": 5, "temp": 41})
+    campaign.export("out.csv")
+    assert typed(note=["late", None]).changed == []
+    assert held(campaign) == [
+        [first["solvent"], 170, first["conc"], 40],
+        [second["solvent"], 41, second["conc"], 5],
+    ]
+    for value in (45, 50, 45):  # a sheet may take back its own change
+        assert len(typed(**{"yield (%)": [value, None]}).changed) == 1
+
+
+def test_its_own_sheet_keeps_its_run_numbers_whatever_was_achieved(campaign):
+    campaign.ask(to="batch.csv")
+    campaign.tell(saved("run,solvent,temp,conc,yield\n1,THF,700,1,5\n", "batch.csv"))
+    assert held(campaign) == [["THF", 700, 1, 5]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ("1,done,Me CN,60,0.5,10\n", "other runs"),
+        ("1,done,THF,60,0.5,10\n2,done,Me CN,1200,1.25,11\n", "would change 2 finished runs"),
+        ("1,done,THF,60,0.5,81\n1,done,THF,60,0.5,84\n", "stands twice"),
+    ],
+)
+def test_other_runs_under_the_same_numbers_replace_nothing(rows, words, campaign):
+    campaign.tell(saved(CLEAN))
+    with pytest.raises(sd.SondageError, match=words):
+        campaign.import_table(saved("run,status,solvent,temp,conc,yield\n" + rows, "other.csv"))
+    assert held(campaign) == ROWS
+    if "twice" not in words:
+        assert campaign.import_table("other.csv", overwrite=True).changed
+
+
+def test_tabs_and_rewritten_files_are_other_sheets(campaign):
+    def add_tab(sheet):
+        sheet.parent.create_sheet("Tue").append(HEADINGS)
+        sheet.parent["Tue"].append(["THF", 60, 0.5, 44])
+
+    name = workbook([HEADINGS, ROWS[0]], change=add_tab)
+    assert [campaign.import_table(name, tab).added for tab in ("Sheet", "Tue")] == [[1], [2]]
+    campaign.tell(saved("solvent,temp,conc,yield\nTHF,70,1,1\nTHF,80,1,2\n"))
+    assert campaign.import_table(saved("solvent,temp,conc,yield\nTHF,70,1,3\n")).added == [5]
+
+
+def test_a_setting_is_mended_in_a_sheet_that_grew(campaign):
+    lines = CLEAN.splitlines(keepends=True)
+    for rows in (2, 3, 4):
+        campaign.tell(saved("".join(lines[:rows])))
+    campaign.fix(2, {"yield_sd": 1})
+    assert "1200 to 120" in campaign.import_table(saved(CLEAN.replace("1200", "120"))).changed[0]
+
+
+def test_a_run_outlives_its_range(campaign):
+    campaign.tell(saved(CLEAN))
+    campaign.export("out.csv")
+    Path("campaign.toml").write_text(SPEC.replace("1500", "100"), encoding="utf-8")
+    assert campaign.fix(2, {"yield": "8 %"}) == "done"
+    assert campaign.import_table("out.csv").added == []
+
+
 def test_another_sheet_at_the_same_settings_is_a_replicate(campaign):
     campaign.tell(saved(CLEAN))
     assert campaign.import_table(
@@ -226,7 +299,7 @@ def test_a_chemist_works_in_a_workbook(campaign, sondage):
     book.active["E2"], book.active["E3"], book.active["E4"] = 71.2, "#DIV/0!", "55 %"
     book.active["C2"], book.active["F2"] = asked[0]["temp"] + 2, "cloudy"
     book.save("batch.xlsx")
-    assert "Import it first" in sondage("ask", "--to", "batch.xlsx", status=2).err
+    assert "import any results" in sondage("ask", "--to", "batch.xlsx", status=2).err
     assert sondage.json("import", "batch.xlsx")["without_result"] == [5]
     runs = campaign.runs
     assert runs.status.tolist() == ["done", "failed", "done", "open"]
@@ -262,13 +335,13 @@ def test_an_export_comes_back_the_same(name, campaign, tmp_path):
     (other := tmp_path / "other").mkdir()
     (other / "campaign.toml").write_text(SPEC, encoding="utf-8")
     sd.Campaign.open(other).tell(name)
-    columns = ["run", "status", *HEADINGS, "yield_sd", "note"]
+    columns = ["run", "status", *HEADINGS, "yield_sd", "note", "cause"]
     pd.testing.assert_frame_equal(sd.Campaign.open(other).runs[columns], campaign.runs[columns])
 
 
 def test_an_export_does_not_replace_someones_own_sheet(campaign):
     campaign.tell(saved(CLEAN))
-    with pytest.raises(sd.SondageError, match="choose another name"):
+    with pytest.raises(sd.SondageError, match="Choose another name"):
         campaign.export("runs.csv")
     assert Path("runs.csv").read_text() == CLEAN
 

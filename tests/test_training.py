@@ -100,7 +100,7 @@ def test_bounds_and_constraints_bind_every_member(inference):
     model = sd.Model(
         kernel="matern52",
         bounds={"noise": (1.0, 3.0)},
-        constraints=[lambda h: 12 - h["length[x]"] - h["signal"]],
+        constraints=[lambda h: min(12 - h["length[x]"] - h["signal"], 99)],
         inference=inference,
     )
     belief = sd.fit(X, SMOOTH, model=model).belief
@@ -115,6 +115,31 @@ def test_a_period_is_found_among_many_maxima(period):
     learnt = found.hyperparameters["period[x]"]
     assert learnt.low < 7.3 < learnt.high < learnt.low + 0.2
     assert found.predict([150.0]).mean == pytest.approx(40 + 6 * np.sin(300 * np.pi / 7.3), abs=1)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_even_spacing_does_not_alias_a_period(seed):
+    x = np.linspace(0, 10, 30)
+    model = sd.Model(kernel=sd.kernels.Periodic() * sd.kernels.Matern(1.5))
+    found = sd.fit(x, np.random.default_rng(seed).normal(np.sin(x), 0.1), model=model)
+    assert np.abs(found.predict(x[1:] - 0.17).mean - np.sin(x[1:] - 0.17)).max() < 0.3
+
+
+@pytest.mark.parametrize("kernel", ["varying-length", "varying-signal", "nonstationary"])
+@pytest.mark.parametrize("runs", [30, 120, 300])
+def test_a_field_does_not_follow_the_noise(kernel, runs):
+    x, held = np.linspace(0, 10, runs), []
+    for seed in range(3):
+        y = np.random.default_rng(seed).normal(np.sin(x), 0.1)
+        found = sd.fit(x, y, model=sd.Model(kernel=kernel)).predict(x)
+        held.append(np.mean((found.low < np.sin(x)) & (np.sin(x) < found.high)))
+    assert np.mean(held) > 0.8
+
+
+@pytest.mark.parametrize("inference", METHODS)
+def test_nothing_is_left_to_learn(inference):
+    model = sd.Model(kernel="matern32", priors={"length": 20, "signal": 5}, inference=inference)
+    assert sd.fit(X, SMOOTH, 0.25, model).predict([50]).mean == pytest.approx(39.8, abs=0.7)
 
 
 @pytest.mark.parametrize("inference", METHODS)

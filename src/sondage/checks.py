@@ -68,6 +68,17 @@ def within(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from None
 
 
+@contextmanager
+def blaming(function: str, hint: str = "") -> Iterator[None]:
+    """An error inside a user's function is the user's to mend, so it says whose it is."""
+    try:
+        yield
+    except SondageError:
+        raise
+    except Exception as error:
+        raise SondageError(f"{function} raised {type(error).__name__}: {error}.{hint}") from error
+
+
 def like(value: object, kind: Any, what: str, example: str) -> None:
     if not isinstance(value, kind):
         raise SondageError(f"{what} must be like {example}, not {value!r}.")

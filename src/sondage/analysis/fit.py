@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from sondage import checks, evenly
 from sondage.analysis.checkup import Checks, checkup
@@ -28,7 +29,6 @@ class Fit:
     belief: Belief
     encode: Callable[[Any], np.ndarray]
     runs: Sequence[int]  # what each reading is called
-    possible: tuple[float, float] = (-np.inf, np.inf)
     seed: int = 0
 
     def __repr__(self) -> str:
@@ -39,11 +39,16 @@ class Fit:
         """The true response, and the noise of a new reading."""
         return self.at_codes(self.encode(x))
 
+    @property
+    def is_blind(self) -> bool:
+        likelihood = self.belief.likelihood
+        return not likelihood.readings.has_signal and bool(np.isnan(likelihood.stated).any())
+
     def at_codes(self, codes: np.ndarray, widening: float = 1.0) -> Prediction:
         found, likelihood = self.belief.mixture.predict(codes), self.belief.likelihood
         sd, reach = widening * found.sd, widening * (np.array([found.low, found.high]) - found.mean)
-        possible = max(self.possible[0], likelihood.process.frame.link.least), self.possible[1]
-        if not likelihood.readings.has_signal and np.isnan(likelihood.stated).any():
+        possible = likelihood.process.frame.limits
+        if self.is_blind:
             # Equal readings say nothing of how much the response varies, so claim no precision.
             span = possible[1] - possible[0]
             sd = np.full_like(sd, span / 2 if np.isfinite(span) else likelihood.scaling.spread)
@@ -57,6 +62,11 @@ class Fit:
     def probability(self, x: Any, *, below: float = np.inf, above: float = -np.inf) -> np.ndarray:
         """That the true response is below a value, above one, or between the two."""
         band = Probability(below=below, above=above)
+        if self.is_blind:
+            found = self.predict(x)
+            return ndtr((band.below - found.mean) / found.sd) - ndtr(
+                (band.above - found.mean) / found.sd
+            )
         return self.belief.mixture.chance_between(self.encode(x), band.above, band.below)
 
     @one_thread()
@@ -64,7 +74,9 @@ class Fit:
         """Joint draws of the true response: (count, points)."""
         rng = np.random.default_rng(checks.whole(seed, "seed", 0))
         draws = self.belief.mixture.draws(self.encode(x), checks.whole(count, "count", 1), rng)
-        return np.clip(draws, *self.possible)
+        if self.is_blind:
+            draws += self.predict(x).sd * rng.normal(size=(len(draws), 1))
+        return np.clip(draws, *self.belief.mixture.frame.limits)
 
     @one_thread()
     def gradient(self, x: Any) -> np.ndarray:

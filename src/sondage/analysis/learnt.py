@@ -45,6 +45,12 @@ def described(belief: Belief, nearest: Optimum) -> dict[str, Hyperparameter]:
         variance = weights @ (cloud.z - centre) ** 2
     marks = centre + np.outer([0, -1.96, 1.96], np.sqrt(variance))
     trust = [(None, None)] * known.size
+    if belief.likelihood.model.constraints:
+        drawn = centre + np.sqrt(variance) * np.random.default_rng(0).normal(
+            size=(2000, known.size)
+        )
+        inside = np.vstack([nearest.z, drawn[belief.likelihood.constraints.allow(drawn)]])
+        marks = np.quantile(inside, [0.5, 0.025, 0.975], axis=0)
     if belief.chains is not None:
         marks = np.quantile(belief.chains, [0.5, 0.025, 0.975], axis=(0, 1))
         trust = np.transpose(convergence(belief.chains)).tolist()

@@ -36,7 +36,10 @@ def _informed(now: Snapshot) -> Planner:
     if spec.limited and not (
         len(planner.eligible) and (planner.limits.on_results or planner.met.any())
     ):
-        raise NoneWithinLimits(f"No run keeps to the limits yet: {spec.limits_in_words}.")
+        unread = "".join(
+            f" No {k} has been read." for k in spec.limited if not now.observed[k].records
+        )
+        raise NoneWithinLimits(f"No run keeps to the limits yet: {spec.limits_in_words}.{unread}")
     return planner
 
 
@@ -96,6 +99,11 @@ def _band(region: Region) -> Misclassification:
 
 def region(now: Snapshot, band: Region) -> FoundRegion:
     fit, rng = now.fit(band.result), np.random.default_rng(now.spec.seed)
+    if fit.is_blind:
+        chance = fit.probability(
+            now.spec.space.columns(now.tried[:1]), below=band.below, above=band.above
+        )
+        return FoundRegion(float(chance[0]), 0.5, 0.0, 1.0, _fit=fit, _band=band)
     survey = now.known.survey or now.survey()
     area = mapping.area(survey, now.belief.leading, _band(band), now.domain, rng)
     return FoundRegion(*area.tolist(), _fit=fit, _band=band)

@@ -18,7 +18,7 @@ from sondage.campaign.asking import asked_events
 from sondage.campaign.columns import by_name, matched
 from sondage.campaign.deadline import Background
 from sondage.campaign.history import history
-from sondage.campaign.importing import Imported, imported_events
+from sondage.campaign.importing import Import, Imported
 from sondage.campaign.ledger import Ledger, suggestion
 from sondage.campaign.log import Change, Event, Log, StoredLog
 from sondage.campaign.loop import Loop
@@ -240,8 +240,9 @@ class Campaign:
             if to:
                 self._require_replaceable(to, list(exporting.form([], spec)), now)
             now = self._background.in_time(now, deadline) if deadline else now
+            tags = {"loop": loop, "sheet": to and exporting.source_of(to)}
             events = [
-                event | ({"loop": loop} if loop else {})
+                event | {k: v for k, v in tags.items() if v}
                 for event in asked_events(now, count, among)
             ]
             change.events += events
@@ -261,7 +262,7 @@ class Campaign:
         Returns the status of each run that was told, such as "done", "failed" or "impossible".
         """
         if isinstance(data, str | PathLike):
-            return self._import(data, None, mend=False)[1]
+            return self._import(data, None, "none")[1]
         return self._tell(data, self.spec)
 
     def _tell(self, data: Any, spec: Spec) -> dict[int, str]:
@@ -270,20 +271,27 @@ class Campaign:
             change.events += events
         return self._statuses(runs, spec)
 
-    def import_table(self, path: File, sheet: str | None = None) -> Imported:
-        """As `tell` of a spreadsheet, but a mended cell fixes its run. Returns what was done."""
-        return self._import(path, sheet, mend=True)[0]
+    def import_table(
+        self, path: File, sheet: str | None = None, overwrite: bool = False
+    ) -> Imported:
+        """As `tell` of a spreadsheet, but a mended cell fixes its run. Returns what was done.
 
-    def _import(self, path: File, sheet: str | None, mend: bool) -> tuple[Imported, dict[int, str]]:
+        It takes `overwrite` to change most of the runs, or both a run's settings and its results.
+        """
+        return self._import(path, sheet, "all" if overwrite else "few")[0]
+
+    def _import(
+        self, path: File, sheet: str | None, mending: str
+    ) -> tuple[Imported, dict[int, str]]:
         spec = self.spec
         try:
             found = matched(Path(path).expanduser(), spec.described, sheet)
             with self._writing(spec) as (ledger, change):
-                events, report, runs = imported_events(found, spec, ledger, mend)
-                change.events += events
+                done = Import(found, spec, ledger, mending)
+                change.events += done.events
         except SondageError as error:
             raise SondageError(f"{error} Nothing was imported.") from None
-        return report, self._statuses(runs, spec)
+        return done.report, self._statuses(done.runs, spec)
 
     def _statuses(self, runs: list[int], spec: Spec) -> dict[int, str]:
         statuses = {run: self._ledger.records[run].status(spec) for run in runs}

@@ -17,7 +17,13 @@ from sondage.tables.sheets import Sheet, folded, without_unit
 
 Described = Mapping[str, Variable | Result]
 
-WORDS = {"run": (), "status": (), "note": ("notes", "comment", "comments")}  # and their other names
+WORDS = {
+    "run": (),
+    "status": (),
+    "cause": (),
+    "reason": (),
+    "note": ("notes", "comment", "comments"),
+}  # and their other names
 
 
 @dataclass(frozen=True)

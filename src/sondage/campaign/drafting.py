@@ -16,7 +16,7 @@ from sondage.tables.sheets import Sheet, folded, without_unit
 
 RESULT = re.compile(r"\b(yield|yld|conversion|selectivity|purity|value|result|response|counts)\b")
 LABEL = re.compile(r"(run|id|no|nr|name|index|entry|exp\w*|sample|type|date|timestamp|operator|)")
-DERIVED = re.compile(r"variance|why|reason|cause|outlier probability|.* (requested|smiles)")
+DERIVED = re.compile(r"variance|why|outlier probability|.* (requested|smiles)")
 MAX_LEVELS = 60
 
 

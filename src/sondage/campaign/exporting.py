@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from sondage.campaign.columns import match
-from sondage.campaign.importing import imported_events
+from sondage.campaign.importing import Import
 from sondage.campaign.ledger import Ledger
 from sondage.campaign.results import Run
 from sondage.campaign.spec import Spec
 from sondage.errors import SondageError
 from sondage.tables import files, sheets
-from sondage.tables.cells import Columns
+from sondage.tables.cells import TITLE, Columns
 
 
 def form(runs: Sequence[Run], spec: Spec) -> Columns:
@@ -25,6 +25,11 @@ def form(runs: Sequence[Run], spec: Spec) -> Columns:
     return table | ({} if "note" in spec.described else {"note": [None] * len(runs)})
 
 
+def source_of(path: Path) -> str:
+    """What the reader will call a sheet that is written here."""
+    return sheets.source_of(path, TITLE * (path.suffix.lower() == ".xlsx"))
+
+
 def require_replaceable(path: Path, headings: Sequence[str], spec: Spec, ledger: Ledger) -> None:
     """It may be replaced if Sondage could have written it, and it holds nothing new."""
     files.require_table_name(path)
@@ -32,21 +37,18 @@ def require_replaceable(path: Path, headings: Sequence[str], spec: Spec, ledger:
         return
     with suppress(SondageError):
         old = sheets.read(path, headings)
-        derived = {"note", "cause", "reason", *(f"{name}_requested" for name in spec.variables)}
-        alike = old.headings[:2] == list(headings[:2]) and set(old.headings) <= {
-            *headings,
-            *derived,
-        }
-        if alike and old.pages == 1:
-            # Predictions, and a front, have intervals and no readings.
-            if any(f"{name}_low" in old.headings for name in spec.results):
-                return
-            if (
-                "run" in headings
-                and not imported_events(match(old, spec.described), spec, ledger.draft(), True)[0]
-            ):
+        if (
+            old.pages == 1
+            and old.headings == list(headings)
+            and any(f"{name}_low" in headings for name in spec.results)
+        ):
+            return  # predictions, or a front: intervals and no readings
+        if old.pages == 1 and old.headings[0] == "run":
+            again = Import(match(old, spec.described), spec, ledger.draft(), "all")
+            derived = {"why", "outlier_probability", *(f"{k}_requested" for k in spec.variables)}
+            if not again.events and {*again.report.left} <= {*derived, *headings}:
                 return
     raise SondageError(
-        f"{path} exists, and holds things that the campaign does not. Import it first, or choose "
-        "another name."
+        f"{path} exists, and holds things that the campaign does not. Choose another name, or "
+        "import any results in it first."
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from sondage import checks
@@ -100,7 +101,7 @@ def told(row: Row, spec: Spec, ledger: Ledger) -> Event | None:
     if not row:
         return None
     record = record_of(row["run"], spec, ledger) if "run" in row else Record(ledger.next_run, {})
-    settings, results = settings_of(record.settings | row, spec), results_of(row, spec)
+    settings, results = settings_of(row, spec, record.settings), results_of(row, spec)
     if "run" not in row and not results:
         results[spec.goal.result] = None
     if conflicts(record, settings, results, spec):
@@ -145,9 +146,28 @@ def record_of(given: Any, spec: Spec, ledger: Ledger) -> Record:
     return ledger.records[run]
 
 
-def settings_of(given: Mapping[str, Any], spec: Spec) -> Settings:
-    spec.space.require(given)
-    return {name: v.setting(spec.value(name, given[name])) for name, v in spec.variables.items()}
+def settings_of(given: Mapping[str, Any], spec: Spec, known: Settings) -> Settings:
+    """Those that the run has already are not checked again: a range may have been narrowed."""
+    spec.space.require(known | dict(given))
+    return {
+        name: known[name]
+        if name not in given or (name in known and str(given[name]) == str(known[name]))
+        else variable.setting(spec.value(name, given[name]))
+        for name, variable in spec.variables.items()
+    }
+
+
+def salvaged(given: Row, spec: Spec) -> tuple[Row, Row]:
+    """What can be recorded of a measurement, and the rest. Nothing may cost a goal's reading."""
+    needed = {*spec.admitted, *noise_names(spec.admitted)}
+    usable = {name: value for name, value in given.items() if name in needed}
+    for name in (name for name in given if name in names(spec) and name not in needed):
+        with suppress(SondageError):
+            results_of({name: given[name]}, spec)
+            if name in spec.variables:
+                spec.value(name, given[name])
+            usable[name] = given[name]
+    return usable, {name: value for name, value in given.items() if name not in usable}
 
 
 def note_of(given: Mapping[str, Any], spec: Spec) -> str:
@@ -165,7 +185,11 @@ def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
     for name in spec.results:
         if name in given:
             failed = str(given[name]) in ERRORS
-            reading = math.nan if failed else checks.parsed(given[name], name)
+            reading = (
+                math.nan
+                if failed
+                else checks.parsed(_bare(given[name], spec.results[name].unit), name)
+            )
             results[name] = None if math.isnan(reading) else _modest(reading, name)
         stated = [key for key in noise_names([name]) if str(given.get(key, "nan")).lower() != "nan"]
         if len(stated) > 1:
@@ -181,6 +205,10 @@ def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
         if needs_noise and not stated and results.get(name) is not None:
             raise SondageError(f"The noise is set to measured, so give {name}_sd or {name}_var.")
     return results
+
+
+def _bare(value: Any, unit: str) -> Any:
+    return value.removesuffix(unit) if isinstance(value, str) else value
 
 
 def _modest(number: float, name: str) -> float:

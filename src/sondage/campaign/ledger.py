@@ -1,5 +1,6 @@
 """The table of runs, folded from the log."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,12 +26,17 @@ class Record:
     cause: str = ""  # of its failure, if that is known
     reason: str = ""  # for the mark
     seconds: float = 0.0  # from its ask, or from the result before it if that was later
-    source: str = ""  # the import that brought it: a position in the log, and the file's name
-    replaced: tuple[tuple[Settings, Results], ...] = ()  # what it was before each fix
+    source: str = ""  # the sheet that brought it
+    origins: Mapping[str, str] = field(default_factory=dict)  # the sheet that last set each value
+    replaced: tuple[dict[str, Any], ...] = ()  # its values before each change
 
     @property
-    def versions(self) -> tuple[tuple[Settings, Results], ...]:
-        return (*self.replaced, (self.settings, self.results))
+    def values(self) -> dict[str, Any]:
+        return self.settings | self.results
+
+    @property
+    def versions(self) -> tuple[dict[str, Any], ...]:
+        return (*self.replaced, self.values)
 
     def status(self, spec: Spec) -> str:
         if self.mark:
@@ -77,8 +83,7 @@ class Ledger:
             record = self.records.pop(run, None) or Record(run, {})
             self.records[run] = self._told(record, event)
         elif kind == "fixed":
-            record = self.records[run]
-            self.records[run] = replace(self._told(record, event), replaced=record.versions)
+            self.records[run] = self._told(self.records[run], event)
         else:
             mark, reason = "" if kind == "restored" else kind, event.get("reason", "")
             record = self.records[run]
@@ -110,12 +115,20 @@ class Ledger:
         )
         ended = record.mark in ("interrupted", "cancelled") and event["results"] != record.results
         revived = ended or (read and record.mark == "failed")
+        source, before = event.get("source", ""), record.values
+        changed = [
+            k for k, v in (event["settings"] | event["results"]).items() if before.get(k, NAN) != v
+        ]
         return replace(
             record,
+            origins={**record.origins, **dict.fromkeys(changed, source)}
+            if source or record.origins
+            else {},
+            replaced=record.versions if before.keys() & changed else record.replaced,
             settings=event["settings"],
             results=event["results"],
             note=event.get("note", record.note),
-            source=event.get("source", record.source),
+            source=record.source or source,
             seconds=seconds,
             **dict.fromkeys(("mark", "cause", "reason") if revived else (), ""),  # type: ignore[arg-type]
         )

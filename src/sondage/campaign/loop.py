@@ -127,13 +127,14 @@ class Loop:
             return {"failed": str(measured)}
         with within(f"Run {run} gave {measured!r}, and is still open"):
             results = named_results(measured, spec)
-            # A stray key is an error, but must not cost the reading beside it.
-            known = {k: v for k, v in results.items() if k in intake.names(spec)}
+            usable, rest = intake.salvaged(results, spec)
             self.campaign._tell(
-                (known if known.keys() & spec.results else results) | {"run": run}, spec
+                (usable if usable.keys() & spec.results else results) | {"run": run}, spec
             )
         with within(f"Run {run} gave {measured!r}, and was recorded without this"):
-            intake.check_names(results, spec)
+            intake.check_names(rest, spec)
+            intake.results_of(rest, spec)
+            intake.settings_of(rest, spec, self.campaign._ledger.records[run].settings)
         return results
 
 

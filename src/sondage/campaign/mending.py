@@ -37,7 +37,7 @@ def fixed(record: Record, given: Mapping[str, Any], spec: Spec) -> Event:
     return {
         "kind": "fixed",
         "run": record.run,
-        "settings": record.settings | intake.settings_of(record.settings | stated, spec),
+        "settings": record.settings | intake.settings_of(stated, spec, record.settings),
         "results": kept | results,
         "note": "" if "note" in gone else intake.note_of(stated, spec) or record.note,
     }

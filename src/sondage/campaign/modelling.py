@@ -58,7 +58,9 @@ def modelled(spec: "Spec") -> dict[str, Modelled]:
     for name in dict.fromkeys([*goals, *spec.limited]):
         model, result = shared if found else spec.model, spec.results[name]
         model = _completed(model.with_usual(noise=Counts()) if result.noise else model, spec)
-        frame = Frame(axes, result.unit, model.link(goals[name].sign if name in goals else 1))
+        frame = Frame(
+            axes, result.unit, model.link(goals[name].sign if name in goals else 1), result.possible
+        )
         sought = isinstance(goals.get(name), Maximize | Minimize)
         found[name] = Modelled(name, model, frame, sought, spec.maps)
     return found

@@ -158,7 +158,7 @@ class Snapshot:
 
     def fit(self, name: str) -> Fit:
         spec, runs = self.spec, [record.run for record in self.observed[name].records]
-        return Fit(self.belief_of(name), spec.codes, runs, spec.results[name].possible, spec.seed)
+        return Fit(self.belief_of(name), spec.codes, runs, spec.seed)
 
     @property
     def has_signal(self) -> bool:

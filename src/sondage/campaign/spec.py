@@ -15,7 +15,7 @@ from sondage.campaign.modelling import Modelled, modelled
 from sondage.campaign.results import Result, noise_names
 from sondage.checks import like, within
 from sondage.decide import acquisitions
-from sondage.decide.costs import Travel
+from sondage.decide.costs import OwnCost, Travel
 from sondage.decide.goals import Goal, Map, Region, Target
 from sondage.decide.stopping import Stop
 from sondage.errors import SondageError
@@ -220,6 +220,9 @@ class Spec:
         for function in functions((self.model, self.acquisition, self.cost)):
             if isinstance(function, Absent):
                 function()
+        if isinstance(self.cost, OwnCost):
+            here = self.space.decode(np.zeros((1, len(self.space))))
+            self.cost.price(self.space)(here, here)
         if self.model != Model():
             self.modelled[self.goal.result].try_out()
         return self

@@ -89,12 +89,21 @@ def tell(
 
 @app.command("import")
 def import_table(
-    context: Context, path: Table, sheet: SheetName = None, as_json: Json = False
+    context: Context,
+    path: Table,
+    sheet: SheetName = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Take even large changes as fixes.")
+    ] = False,
+    as_json: Json = False,
 ) -> None:
     """Record a spreadsheet's rows: all of them, or none. A second import adds only what is new."""
     from sondage.cli import display
 
-    show(display.imported(sd.Campaign.open(context.obj).import_table(path, sheet)), as_json)
+    show(
+        display.imported(sd.Campaign.open(context.obj).import_table(path, sheet, overwrite)),
+        as_json,
+    )
 
 
 @app.command()

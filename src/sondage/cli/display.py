@@ -149,6 +149,7 @@ def imported(done: Imported) -> Report:
         f"Imported {len(done.added)} new, "
         f"with {len(done.unchanged)} known already and {len(done.changed)} changed.",
         *done.changed,
+        *done.outdated,
         f"Columns used: {', '.join(used)}.",
         f"Columns left: {', '.join(heading or '(no heading)' for heading in done.left) or 'none'}.",
     ]

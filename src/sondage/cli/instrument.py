@@ -32,7 +32,7 @@ class Command:
         problem, printed = self._output(run)
         try:
             if not problem:
-                return self._results(_last_json(printed), run)
+                return self._results(_last_json(printed))
         except SondageError as error:
             problem = f"printed no usable result ({error})"
         raise RunFailed(f"The command {problem}. Its output: {printed[-300:]!r}")
@@ -58,21 +58,17 @@ class Command:
             printed.seek(max(printed.seek(0, os.SEEK_END) - LAST_BYTES, 0))
             return problem, printed.read().decode("utf-8-sig", errors="replace").strip()
 
-    def _results(self, printed: Any, run: Run) -> dict[str, Any]:
+    def _results(self, printed: Any) -> dict[str, Any]:
         spec = self.spec
         if isinstance(printed, dict) and printed.get("failed") in CAUSES:
             raise RunFailed(str(printed.get("note", "The command said so.")), printed["failed"])
-        results = named_results(printed, spec)
-        known = {name: value for name, value in results.items() if name in intake.names(spec)}
+        known, others = intake.salvaged(named_results(printed, spec), spec)
         if missing := [name for name in spec.admitted if name not in known]:
             raise SondageError(f"no {' and no '.join(missing)}")
         known |= {name: "nan" for name in spec.admitted if known[name] is None}
         intake.results_of(known, spec)
-        intake.settings_of({**run, **known}, spec)
-        # An unattended loop should not stop for a key that it has no use for, nor lose it.
-        if (
-            others := {k: v for k, v in results.items() if k not in known}
-        ) and "note" not in spec.described:
+        # An unattended loop should not stop for a value that it has no use for, nor lose it.
+        if others and "note" not in spec.described:
             known["note"] = f"{known.get('note', '')} {json.dumps(others)}".strip()[:2000]
         return known
 

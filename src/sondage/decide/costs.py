@@ -95,7 +95,8 @@ class OwnCost(Own, role="cost"):
 
     def price(self, space: Space) -> Price:
         def one(start: np.ndarray, end: np.ndarray) -> float:
-            found = self(space.settings(start), space.settings(end), **self.options)
+            with checks.blaming(f"The cost {self.label}"):
+                found = self(space.settings(start), space.settings(end), **self.options)
             return checks.positive(found, f"The cost {self.label}")
 
         return lambda start, end: np.array(list(map(one, *np.broadcast_arrays(start, end))))

@@ -84,9 +84,10 @@ def area(
     domain: Domain,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """The region's expected share of the space, its standard deviation, and its 95 % interval.
+    """The share of the space that is likelier in than out, its sd, and its 95 % interval.
 
-    The scatter comes from joint draws at the sites, and the mean from many more points than those.
+    The scatter comes from joint draws at the sites. The interval also reaches to the expected
+    share, which counts in the slight chances of islands in every gap.
     """
     sizes, directions = np.linalg.eigh(survey.covariance.astype(float))
     white = rng.normal(size=(DRAWS, len(sizes))) * np.sqrt(np.maximum(sizes, 0))
@@ -94,8 +95,10 @@ def area(
     drawn = survey.mean + np.sqrt(survey.scale) * (white @ directions.T)
     shares = ((low < drawn) & (drawn < high)) @ survey.areas
     everywhere = domain.space.encode(domain.even(2**14, rng))
-    mean = mixture.chance_between(everywhere, band.above, band.below).mean()
+    chances = mixture.chance_between(everywhere, band.above, band.below)
+    mean, expected = np.mean(chances > 0.5), chances.mean()
     # Where the edge is known better than the points are spaced, their own error is what is left.
     least = 0.0 if len(everywhere) < 2**12 else 2 * (mean * (1 - mean) / len(everywhere)) ** 0.5 / 3
     reach = np.hypot(np.quantile(shares, [0.025, 0.975]) - shares.mean(), least)
-    return np.array([mean, shares.std(), *np.clip(mean + [-1, 1] * reach, 0, 1)])
+    ends = np.clip(np.sort([mean, expected]) + [-1, 1] * reach, 0, 1)
+    return np.array([mean, np.hypot(shares.std(), mean - expected), *ends])

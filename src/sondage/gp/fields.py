@@ -16,20 +16,27 @@ from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Theta
 from sondage.gp.priors import Normal
 
-MAX_SIZE = 1000
+USUAL_SIZE, MAX_SIZE = 48, 1000
+FINEST = 7  # half-cycles along a variable: a finer field would follow the noise
 
 
-def checked_size(size: object) -> int:
+def checked_size(size: object) -> int | None:
+    if size is None:
+        return None
     if (whole := checks.whole(size, "size", 1)) > MAX_SIZE:
         raise SondageError(f"size must be at most {MAX_SIZE}, not {whole}.")
     return whole
 
 
-def parameter(frame: Frame, size: int, sd: float) -> Parameter:
+def sized(size: int | None, dimensions: int) -> int:
+    return size or min(USUAL_SIZE, FINEST**dimensions)
+
+
+def parameter(frame: Frame, size: int | None, sd: float) -> Parameter:
     return Parameter(Normal(0, sd), basis(np.zeros((1, len(frame.axes))), frame, size).shape[1])
 
 
-def factor(x: np.ndarray, frame: Frame, size: int, name: str) -> Formula:
+def factor(x: np.ndarray, frame: Frame, size: int | None, name: str) -> Formula:
     """exp(field) at the points, with the weights that theta holds under `name`."""
     functions = basis(x, frame, size)
 
@@ -40,12 +47,12 @@ def factor(x: np.ndarray, frame: Frame, size: int, name: str) -> Formula:
     return evaluate
 
 
-def basis(x: np.ndarray, frame: Frame, size: int) -> np.ndarray:
+def basis(x: np.ndarray, frame: Frame, size: int | None) -> np.ndarray:
     """(points, functions)."""
     numbers, choices = frame.columns(())
     columns = [(x[:, [i]] == np.arange(frame.choices[i])) * 0.5 for i in choices]
     if numbers:
-        orders, heights = _waves(len(numbers), size)
+        orders, heights = _waves(len(numbers), sized(size, len(numbers)))
         # Beyond the ranges the field stays as it is at their edge.
         angles = np.pi * np.clip(x[:, numbers], 0, 1)
         waves = np.tile(heights, (len(x), 1))

@@ -43,6 +43,7 @@ class Frame:
     axes: tuple[Axis, ...]
     unit: str = ""  # of the result
     link: Link = field(default_factory=Link)
+    possible: tuple[float, float] = (-np.inf, np.inf)
     centre: float = 0.0
     spread: float = 1.0
 
@@ -85,8 +86,16 @@ class Frame:
     def unscaled(self, scaled: np.ndarray) -> np.ndarray:
         return self.link.inverse(self.centre + self.spread * scaled)
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        """What the response can be, in the user's units."""
+        return max(self.possible[0], self.link.least), self.possible[1]
+
     def band(self, above: float, below: float) -> np.ndarray:
         """The lower and the upper limit on the scaled problem."""
+        low, high = self.limits
+        above = -np.inf if above < low else np.inf if above >= high else above
+        below = np.inf if below > high else -np.inf if below <= low else below
         return np.sort(self.scaled(np.array([above, below])))
 
     def chance_between(

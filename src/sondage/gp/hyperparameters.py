@@ -74,6 +74,7 @@ class Hyperparameters:
     ) -> None:
         self.names: list[str] = []
         self.units: list[str] = []
+        self.learnt_periods: list[tuple[str, Axis]] = []  # those that have no prior of the user's
         self.size = 0  # of z, which leaves out those that are fixed
         self._slices: dict[str, slice] = {}
         self._runs: list[_Run] = []
@@ -88,6 +89,12 @@ class Hyperparameters:
                 prior, divisor = (parameter.prior, 1.0) if given is None else (given, scale)
                 if given is not None and isinstance(parameter.prior, LogNormal):
                     _require_positive(given, ends, name)
+                if given is None and parameter.rugged and parameter.axes:
+                    self.learnt_periods.append((name, parameter.axes[len(self.names) - first]))
+                if isinstance(given, float) and ends and not ends[0] <= given <= ends[1]:
+                    raise SondageError(
+                        f"{name} is fixed at {given:g}, which is outside its bounds."
+                    )
                 if isinstance(prior, Prior) and shared in idle:
                     prior = float(prior.value(np.zeros(())))
                 if isinstance(prior, Prior):
@@ -99,6 +106,7 @@ class Hyperparameters:
                 scales.append(scale)
         for name in [*priors, *bounds]:
             checks.among(name, dict.fromkeys([*parameters, *self.names]), "The hyperparameter")
+        self._positive = {k for k, p in parameters.items() if isinstance(p.prior, LogNormal)}
         self._scales, self._fixed = np.array(scales), np.array(fixed)
         self.free = np.flatnonzero(np.isnan(self._fixed))
 
@@ -138,7 +146,8 @@ class Hyperparameters:
         values = self._values(z)
         for name, value in changes.items():
             entry = self.names.index(checks.among(name, self.names, "The hyperparameter"))
-            values[:, entry] = checks.finite(value, name) / self._scales[entry]
+            check = checks.positive if name.split("[")[0] in self._positive else checks.finite
+            values[:, entry] = check(value, name) / self._scales[entry]
         return self._named(values)
 
     def pull(self, z: np.ndarray, by_theta: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -69,7 +69,7 @@ class Learnt(Noise):
 class Field(Learnt):
     """A learnt level times exp(field), on `size` basis functions. `sd` is the field's spread."""
 
-    size: int = 24
+    size: int | None = None
     sd: float = 0.8
 
     def __post_init__(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.frame import Columns, Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta, count
@@ -27,16 +28,9 @@ def parameters(own: Own, prefix: str = "") -> Parameters:
 
 def call(own: Own, shape: tuple[int, ...], *arguments: Any, **values: Any) -> np.ndarray:
     """The function's result, as finite numbers of the given shape."""
-    try:
-        with np.errstate(all="ignore"):
-            returned = own(*arguments, **values)
-    except SondageError:
-        raise
-    except Exception as error:
-        raise SondageError(
-            f"The {own.role} {own.label} raised {type(error).__name__}: {error}. It is given "
-            "arrays that broadcast against each other, and its hyperparameters as keywords."
-        ) from error
+    hint = " It is given arrays that broadcast, and its hyperparameters as keywords."
+    with checks.blaming(f"The {own.role} {own.label}", hint), np.errstate(all="ignore"):
+        returned = own(*arguments, **values)
     try:
         result = np.broadcast_to(np.asarray(returned).astype(float, casting="same_kind"), shape)
     except (TypeError, ValueError):

@@ -14,9 +14,20 @@ BARRIER = 0.02  # a search climbs this times the log of each margin too, and so 
 TRIES = 200_000
 
 
-class _Values(dict[str, np.ndarray]):
-    def __missing__(self, name: str) -> np.ndarray:
+class _Values(dict[str, float]):
+    def __missing__(self, name: str) -> float:
         return self[checks.among(name, self, "The hyperparameter")]
+
+
+def _margin(function: Callable[..., Any], values: _Values) -> float:
+    with checks.blaming(f"The constraint {name_of(function)}"):
+        found = function(values)
+    if np.asarray(found).dtype.kind not in "fi":
+        raise SondageError(
+            f"The constraint {name_of(function)} must return a number that is not to be "
+            'negative: for a > b, write h["a"] - h["b"].'
+        )
+    return float(found)
 
 
 class Constraints:
@@ -25,16 +36,15 @@ class Constraints:
 
     def margins(self, z: np.ndarray) -> np.ndarray:
         """(constraints, members)."""
-        margins = np.empty((len(self.functions), len(z)))
-        for margin, function in zip(margins, self.functions, strict=True):
-            found = function(_Values(zip(self.known.names, self.known.in_units(z).T, strict=True)))
-            if np.asarray(found).dtype.kind not in "fi":
-                raise SondageError(
-                    f"The constraint {name_of(function)} must return a number that is not to be "
-                    'negative: for a > b, write h["a"] - h["b"].'
-                )
-            margin[:] = found
-        return margins
+        if not self.functions:
+            return np.empty((0, len(z)))
+        members = [
+            _Values(zip(self.known.names, row, strict=True))
+            for row in self.known.in_units(z).tolist()
+        ]
+        return np.array(
+            [[_margin(function, values) for values in members] for function in self.functions]
+        )
 
     def allow(self, z: np.ndarray) -> np.ndarray:
         return np.asarray((self.margins(z) > 0).all(axis=0))

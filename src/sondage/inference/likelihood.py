@@ -4,7 +4,9 @@ A particle is a vector `z` of hyperparameters and a grade for each run absorbed 
 of grades says how many of the readings a density covers.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,7 +17,7 @@ from sondage.gp.hyperparameters import Formula, Hyperparameters, Theta, count
 from sondage.gp.peaks import Peak
 from sondage.gp.process import Conditioning, Outlook, Posterior, Process
 from sondage.inference.constraints import Constraints
-from sondage.inference.methods import Auto, Method
+from sondage.inference.methods import SMC, Auto, Method
 from sondage.inference.model import Model
 from sondage.inference.readings import MODESTY, Readings, Scaling
 from sondage.lazy import cached_property
@@ -32,6 +34,10 @@ def log_normal(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
 def log_sum(logs: np.ndarray) -> np.ndarray:
     """log Σ exp over the last axis. SciPy's takes ten times as long on arrays this small."""
     return np.logaddexp.reduce(logs, axis=-1)
+
+
+def _excess(name: str, least: float, values: Mapping[str, float]) -> float:
+    return values[name] - least
 
 
 class Likelihood:
@@ -62,12 +68,21 @@ class Likelihood:
         self.hyperparameters = Hyperparameters(
             self.process.parameters() | of_noise, frame, model.priors, model.bounds, idle
         )
-        self.constraints = Constraints(model.constraints, self.hyperparameters)
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        """The user's; and no learnt period is so short that evenly spaced runs would alias it."""
+        functions, known = list(self.model.constraints), self.hyperparameters
+        for name, axis in known.learnt_periods if not isinstance(self.method, SMC) else ():
+            gaps = np.diff(np.unique(self.x[:, self.process.frame.axes.index(axis)].round(6)))
+            if len(gaps) >= 8:
+                functions.append(partial(_excess, name, 2 * gaps.min() * axis.width))
+        return Constraints(functions, known)
 
     @cached_property
     def method(self) -> Method:
         known, given = self.hyperparameters, self.model.inference
-        rugged = len(known.rugged) > 0 or known.has_field
+        rugged = len(known.rugged) > 0 or isinstance(self.model.noise, noise.Field)
         return given.choice(len(self.y), rugged) if isinstance(given, Auto) else given
 
     @cached_property

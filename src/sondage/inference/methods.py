@@ -7,7 +7,7 @@ from sondage.errors import SondageError
 from sondage.parts import named
 
 HAND_OVER = 200  # runs: beyond them particles no longer repay their cost
-HAND_OVER_RUGGED = 20  # particles can miss a narrow maximum, and cannot carry a field
+HAND_OVER_RUGGED = 20  # particles can miss a narrow maximum, or the shape of a noise field
 
 
 def _settle(method: object, **limits: tuple[int, int]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sondage import checks, references
 from sondage.errors import SondageError
-from sondage.gp.kernels import AnySmoothness, Nonstationary, TwoScale, VaryingSignal
+from sondage.gp.kernels import AnySmoothness, Nonstationary, TwoScale, VaryingLength, VaryingSignal
 from sondage.gp.links import Link, RootOfCounts
 from sondage.gp.means import Constant, MainEffects
 from sondage.gp.noise import Counts, Learnt, SpikeAndTail
@@ -65,7 +65,14 @@ class Model:
 
     def for_maps(self) -> "Model":
         """Completed for many runs, of a response that may be rough or have edges."""
-        usual = self.with_usual(outliers=SpikeAndTail(rate=0.01), inference=Mode())
+        # On few runs, the one best field of a non-stationary kernel follows the noise.
+        varies = any(
+            isinstance(k, Nonstationary | VaryingSignal | VaryingLength)
+            for k in inside(self.kernel)
+        )
+        usual = self.with_usual(
+            outliers=SpikeAndTail(rate=0.01), inference=Auto() if varies else Mode()
+        )
         if self.kernel is None:
             noise = Learnt(typical=0.03, width=1.5)
             usual = usual.with_usual(kernel=AnySmoothness(), noise=noise, local_scale=True)

@@ -98,8 +98,9 @@ class Readings:
 
     def scaling(self, robust: bool) -> Scaling:
         y = np.unique(self.y[self.believable] if robust else self.y)
-        # Identical readings hold no hint of a scale but their own size.
-        spread = float(np.std(y - y[0])) or abs(float(y[0])) or 1.0
+        # Identical readings hold no hint of a scale but their stated noise, or their own size.
+        noise = 10 * float(np.sqrt(np.nan_to_num(self.variance).max()))
+        spread = float(np.std(y - y[0])) or noise or abs(float(y[0])) or 1.0
         return Scaling(
             float(np.mean(y)) - MODESTY * spread * (self.sought and self.has_signal), spread
         )

@@ -33,7 +33,7 @@ def trained(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Gener
         return Belief(likelihood, _even(z[None], grades[None]), members)
     optima = find_optima(likelihood, z, grades, getattr(method, "starts", None), rng)
     cloud, chains = _even(optima[0].z[None], grades[None]), None
-    if isinstance(method, Laplace):
+    if isinstance(method, Laplace) and len(z):
         cloud = (
             _weighed(likelihood, optima, grades, method.draws or members_for(runs), rng) or cloud
         )

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 MAX_BYTES = 100 * 2**20
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 1_100_000, 2000, 20_000_000
+TITLE = "runs"  # of the sheet in a workbook that is written
 
 Columns = dict[str, list[Any]]
 Cell = str | float | None

@@ -15,6 +15,7 @@ HEADER_WITHIN = 200  # lines
 SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|avg|median|std ?dev|summe|mittelwert):?", re.IGNORECASE
 )
+STATISTIC = re.compile(r"(max|min|best|mean|average|total|std|sd)(imum)?\b.*", re.IGNORECASE)
 WITH_UNIT = re.compile(r"(.+?)[\s_]*(?:\((.*)\)|\[(.*)\]|(?:\s/|/\s|/(?=[%°]))\s*(.+)|(%))")
 
 
@@ -38,6 +39,7 @@ class Sheet:
     passed_over: list[int]  # rows of totals or remarks
     delimiter: str
     pages: int = 1  # in its file
+    source: str = ""  # what tells it from every other sheet
 
     @cached_property
     def _marks(self) -> set[str]:
@@ -81,9 +83,17 @@ def read(path: Path, wanted: Collection[str] = (), title: str | None = None) -> 
         if len(best) > 1:
             titles = ", ".join(f'"{page.title}"' for _, _, page in best)
             raise SondageError(f"The sheets {titles} could each be meant. Name one with --sheet.")
-        return replace(_sheet(str(path), best[0][2], best[0][1]), pages=len(pages))
+        return replace(
+            _sheet(str(path), best[0][2], best[0][1]),
+            pages=len(pages),
+            source=source_of(path, best[0][2].title),
+        )
     except SondageError as error:
         raise SondageError(f"{path}: {error}") from None
+
+
+def source_of(path: Path, title: str) -> str:
+    return f"{path.resolve()} {title}".strip()
 
 
 def _pages(path: Path) -> list[Page]:
@@ -158,8 +168,10 @@ def _sheet(name: str, page: Page, header: int) -> Sheet:
                 for unit, cell in zip(units, line.cells + [None] * width, strict=False)
             ]
             passed_over.append(line.number)
-        elif (wordy and len(filled) == 1 < width and has_numbers) or SUMMARY.fullmatch(
-            str(filled[0])
+        elif (
+            (kept and len(filled) < len(_filled(kept[-1])) and STATISTIC.fullmatch(str(filled[0])))
+            or (wordy and len(filled) == 1 < width and has_numbers)
+            or SUMMARY.fullmatch(str(filled[0]))
         ):
             passed_over.append(line.number)
         elif page.delimiter and (

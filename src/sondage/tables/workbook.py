@@ -14,7 +14,7 @@ from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
 
 from sondage.errors import SondageError
-from sondage.tables.cells import MAX_BYTES, MAX_CELLS, MAX_ROWS, Cell, Line, Page, Percent
+from sondage.tables.cells import MAX_BYTES, MAX_CELLS, MAX_ROWS, TITLE, Cell, Line, Page, Percent
 
 UNCALCULATED = "a formula with no value: open the workbook in Excel and save it"
 
@@ -88,7 +88,7 @@ def _cell(cell: Any) -> Cell:
 
 def saved(columns: Mapping[str, Sequence[Any]]) -> bytes:
     book, file = Workbook(write_only=True), io.BytesIO()
-    sheet = book.create_sheet("runs")
+    sheet = book.create_sheet(TITLE)
     sheet.freeze_panes = "A2"
     for i, heading in enumerate(columns, 1):
         sheet.column_dimensions[get_column_letter(i)].width = max(len(heading) + 3, 11)

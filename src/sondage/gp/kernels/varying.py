@@ -23,7 +23,7 @@ from sondage.parts import named, part
 @dataclass(frozen=True)
 class _Varying(Kernel):
     of: Kernel = field(default_factory=lambda: Matern(1.5))
-    size: int = 48  # the number of basis functions
+    size: int | None = None  # the number of basis functions
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "of", part(self.of, "kernel"))
@@ -105,16 +105,19 @@ class Nonstationary(_Modulated):
 
     def _added(self, frame: Frame) -> Parameters:
         dimensions = len(frame.numbers((), "The non-stationary kernel"))
+        size = fields.sized(self.size, dimensions)
         # At this width neighbours overlap. With no heights at all the likelihood is at a saddle.
-        width = LogNormal(math.sqrt(self.size ** (1 / dimensions)), 0.3)
+        width = LogNormal(math.sqrt(size ** (1 / dimensions)), 0.3)
         return {
             "width": Parameter(width),
-            "height": Parameter(Normal(0, 0.5), self.size, start=0.4),
+            "height": Parameter(Normal(0, 0.5), size, start=0.4),
         }
 
     def _height(self, x: np.ndarray, frame: Frame) -> Formula:
         numbers = frame.columns(())[0]
-        distances = cdist(x[:, numbers], evenly.sequence(len(numbers), self.size))
+        distances = cdist(
+            x[:, numbers], evenly.sequence(len(numbers), fields.sized(self.size, len(numbers)))
+        )
 
         def height(theta: Theta) -> Evaluated:
             bumps = np.exp(np.maximum(-(theta["width"][..., None] ** 2) * distances, -100))
@@ -154,7 +157,6 @@ class VaryingLength(_Varying):
     """
 
     of: Stationary = field(default_factory=lambda: Matern(1.5))
-    size: int = 24
     sd: float = 0.7
 
     def __post_init__(self) -> None:
