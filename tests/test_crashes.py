@@ -14,6 +14,7 @@ import pytest
 from crashing import audit, killed, start
 
 import sondage as sd
+from sondage.campaign.journal import Journal
 
 posix = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals or limits")
 LINE, GOAL = {"x": (0, 1)}, sd.Maximize("y")
@@ -182,13 +183,13 @@ def test_an_error_in_one_worker_costs_no_other_result(error):
 
 
 def test_ctrl_c_while_recording_keeps_the_reading(monkeypatch):
-    campaign, tell = sd.Campaign(LINE, GOAL), sd.Campaign._tell
+    campaign, tell = sd.Campaign(LINE, GOAL), Journal.tell
 
     def once(*arguments):
-        monkeypatch.setattr(sd.Campaign, "_tell", tell)
+        monkeypatch.setattr(Journal, "tell", tell)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(sd.Campaign, "_tell", once)
+    monkeypatch.setattr(Journal, "tell", once)
     with pytest.raises(KeyboardInterrupt):
         campaign.run(lambda run: 4, 3)
     assert campaign.runs.y.tolist() == [4]

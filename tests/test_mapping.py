@@ -94,9 +94,9 @@ def test_a_sharp_peak_is_believed(replayed, sondage):
 def test_the_survey_after_updates_is_the_posterior():
     campaign = sd.Campaign(SQUARE, sd.Map("v"))
     campaign.run(half_rough, 95)
-    while campaign._now().belief.trained_on > len(campaign.runs) - 3:
+    while campaign._journal.now().belief.trained_on > len(campaign.runs) - 3:
         campaign.run(half_rough, 1)
-    belief, survey = campaign._now().belief, campaign._now().known.survey
+    belief, survey = campaign._journal.now().belief, campaign._journal.now().known.survey
     at = belief.members.at(survey.codes)
     exact = belief.members.covariance(at, at)[0]
     assert survey.mean == pytest.approx(at.mean[0], abs=1e-6)
@@ -196,7 +196,7 @@ def test_a_cost_shortens_the_path(cost, monkeypatch):
     for campaign in (free, thrifty):
         campaign.run(slowly, 100)
     assert travelled(thrifty) < 0.4 * travelled(free)
-    price = thrifty._now().spending.price
+    price = thrifty._journal.now().spending.price
     assert price(np.zeros((1, 2)), np.array([[0, 0], [2, 3]])) == pytest.approx([1, 16], rel=0.1)
 
 
@@ -242,7 +242,7 @@ def test_a_deadline_answers_while_training_is_stuck(monkeypatch):
         run = campaign.ask(deadline=30)
         campaign.tell({**run, "v": half_rough(run)})
     before, gate, advance = (
-        campaign._known[1].beliefs["v"].trained_on,
+        campaign._journal.known.beliefs["v"].trained_on,
         threading.Event(),
         snapshot.advance,
     )
@@ -252,7 +252,7 @@ def test_a_deadline_answers_while_training_is_stuck(monkeypatch):
             run = campaign.ask()
             campaign.tell({**run, "v": half_rough(run)})
         assert "variance" in run.why
-        held = campaign._known[1].beliefs["v"]
+        held = campaign._journal.known.beliefs["v"]
         assert (held.trained_on, len(held.members.x)) == (before, 79)
         assert len(copy.deepcopy(campaign).pending) == 0
     finally:
@@ -260,7 +260,7 @@ def test_a_deadline_answers_while_training_is_stuck(monkeypatch):
     for _ in range(100):
         time.sleep(0.02)
         campaign.ask(deadline=30)
-        if campaign._known[1].beliefs["v"].trained_on == 80:
+        if campaign._journal.known.beliefs["v"].trained_on == 80:
             return
     pytest.fail("The background training was never taken up.")
 

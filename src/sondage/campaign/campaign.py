@@ -1,10 +1,7 @@
 """The campaign: the only mutable object."""
 
-import logging
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -12,15 +9,14 @@ from typing import TYPE_CHECKING, Any, Self, overload
 from sondage import checks
 from sondage.analysis.checkup import Checks
 from sondage.analysis.fit import Fit
-from sondage.campaign import answers, exporting, intake, mending, presence, specfile
+from sondage.campaign import answers, intake, mending, presence, specfile
 from sondage.campaign.advice import advise
-from sondage.campaign.asking import asked_events
 from sondage.campaign.columns import by_name, matched
-from sondage.campaign.deadline import Background
 from sondage.campaign.history import history
 from sondage.campaign.importing import Import, Imported
-from sondage.campaign.ledger import Ledger, suggestion
-from sondage.campaign.log import Change, Event, Log, StoredLog
+from sondage.campaign.journal import Journal
+from sondage.campaign.ledger import suggestion
+from sondage.campaign.log import StoredLog
 from sondage.campaign.loop import Loop
 from sondage.campaign.results import Best, FoundRegion, Result, Run
 from sondage.campaign.snapshot import Known, Snapshot
@@ -30,7 +26,6 @@ from sondage.checks import within
 from sondage.decide.goals import Goal, Region
 from sondage.decide.stopping import Advice, Stop
 from sondage.errors import SondageError
-from sondage.inference.belief import Belief
 from sondage.inference.mixture import Prediction
 from sondage.inference.model import Model
 from sondage.inference.threads import one_thread
@@ -46,15 +41,12 @@ MAX_BATCH, MAX_WORKERS = 500, 256
 Situated = Mapping[str, Any] | None  # the values of the context variables
 File = str | PathLike[str]
 
-logger = logging.getLogger("sondage")
-
 
 class Campaign:
     """A search for an optimum, a map or a region.
 
-    With a `path` it lives in that folder, created or resumed.
-
-    With a `deadline` in seconds, training moves to the background and `ask` answers in time.
+    With a `path` it lives in that folder, created or resumed. With a `deadline` in seconds,
+    training moves to the background and `ask` answers in time.
     """
 
     def __init__(
@@ -91,7 +83,7 @@ class Campaign:
         _ = spec.checked.domain  # what could never work is refused before anything is written
         folder = None if path is None else Path(path).expanduser().absolute()
         if folder is None:
-            self._begin(spec)
+            self._journal = Journal(spec)
             return
         if not (folder / specfile.NAME).exists():
             if StoredLog(folder).path.exists():
@@ -99,7 +91,7 @@ class Campaign:
                     f"{folder} holds a campaign's runs, but its {specfile.NAME} is gone."
                 )
             specfile.write(folder, spec)
-        self._begin(SpecFile(folder, spec))
+        self._journal = Journal(SpecFile(folder, spec))
         specfile.require_agreement(spec, ["variables", "goal", *options], self.spec, folder)
 
     @classmethod
@@ -107,24 +99,17 @@ class Campaign:
         """Resume the campaign in a folder, as its `campaign.toml` describes it."""
         campaign = cls.__new__(cls)
         campaign.deadline = _seconds(deadline)
-        campaign._begin(SpecFile(Path(path).expanduser().absolute(), None))
+        campaign._journal = Journal(SpecFile(Path(path).expanduser().absolute(), None))
         return campaign
 
-    def _begin(self, source: Spec | SpecFile) -> None:
-        self._source = source
-        self.path = source.folder if isinstance(source, SpecFile) else None
-        self._log = StoredLog(self.path) if self.path else Log()
-        self._ledger = Ledger()
-        self._known: tuple[dict[str, str], Known] = {}, Known()  # as of the last ask, by its keys
-        self._background = Background()
-        self._snapshot: tuple[object, Snapshot] | None = None
-        self._log.refresh()
-        _ = self.spec
+    @property
+    def path(self) -> Path | None:
+        return self._journal.folder
 
     @property
     def spec(self) -> Spec:
         """The specification now: an edit to `campaign.toml` takes effect at once."""
-        return self._source.read() if isinstance(self._source, SpecFile) else self._source
+        return self._journal.spec
 
     @property
     def goal(self) -> Goal | list[Goal]:
@@ -134,52 +119,13 @@ class Campaign:
     @goal.setter
     def goal(self, goal: Goal | Sequence[Goal]) -> None:
         changed = specfile.with_goal(self.spec, goal)
-        _ = Snapshot(changed, self._now().ledger, Known()).planner.tried  # do the runs fit it?
+        _ = Snapshot(
+            changed, self._journal.now().ledger, Known()
+        ).planner.tried  # do the runs fit it?
         if self.path:
             specfile.write_goal(self.path, changed)
         else:
-            self._source = changed
-
-    def _draft(self, spec: Spec) -> tuple[Ledger, list[Event]]:
-        """The ledger once a changed specification and dead loops are logged, and those events."""
-        self._ledger.fold(self._log.events)
-        ledger, table = self._ledger.draft(), _table(spec)
-        specified: Event = {"kind": "specified", "specification": table}
-        events = [specified] * (table != ledger.specified)
-        events += [
-            {"kind": "interrupted", "run": run}
-            for run, loop in ledger.looping.items()
-            if not presence.is_alive(self.path, loop)
-        ]
-        for event in events:
-            ledger.apply(event)
-        return ledger, events
-
-    @contextmanager
-    def _writing(self, spec: Spec) -> Iterator[tuple[Ledger, Change]]:
-        with self._log.writing() as change:
-            ledger, change.events = self._draft(spec)
-            yield ledger, change
-        self._ledger.fold(self._log.events)
-
-    def _now(self) -> Snapshot:
-        self._log.refresh()
-        spec = self.spec
-        return self._at(spec, self._draft(spec)[0])
-
-    def _at(self, spec: Spec, ledger: Ledger) -> Snapshot:
-        moment = spec, len(self._log.events), ledger.position
-        if self._snapshot and self._snapshot[0] == moment:
-            return self._snapshot[1]
-        if self._known[0] != (keys := _cache_keys(spec, ledger.last_ask)):
-            beliefs = {
-                name: Belief.from_bytes(saved, modelled.model, modelled.frame)
-                for name, modelled in spec.modelled.items()
-                if (saved := self._log.cached(keys[name]))
-            }
-            self._known = keys, Known(beliefs, self._known[1].survey)
-        self._snapshot = moment, Snapshot(spec, ledger, self._known[1])
-        return self._snapshot[1]
+            self._journal.source = changed
 
     @overload
     def ask(
@@ -218,43 +164,9 @@ class Campaign:
         wanted = 1 if n is None else checks.whole(n, "The number of runs", 1)
         if wanted > MAX_BATCH:
             raise SondageError(f"Ask for at most {MAX_BATCH} runs at once, not {wanted}.")
-        runs = self._ask(
-            wanted, among, context, _seconds(deadline), to=to and Path(to).expanduser()
-        )
+        sheet, deadline = Path(to).expanduser() if to else None, _seconds(deadline) or self.deadline
+        runs = self._journal.ask(wanted, among, context, deadline, sheet)
         return runs[0] if n is None else runs
-
-    @one_thread()
-    def _ask(
-        self,
-        count: int,
-        among: Any,
-        context: Situated,
-        deadline: float | None,
-        to: Any = None,
-        loop: str = "",
-    ) -> list[Run]:
-        spec, deadline = self.spec.checked, deadline or self.deadline
-        with self._writing(spec) as (ledger, change):
-            now = self._at(spec, ledger).in_context(context or ({} if spec.contexts else None))
-            _ = now.domain
-            if to:
-                self._require_replaceable(to, list(exporting.form([], spec)), now)
-            now = self._background.in_time(now, deadline) if deadline else now
-            tags = {"loop": loop, "sheet": to and exporting.source_of(to)}
-            events = [
-                event | {k: v for k, v in tags.items() if v}
-                for event in asked_events(now, count, among)
-            ]
-            change.events += events
-            keys, runs = _cache_keys(spec, int(events[-1]["run"])), list(map(suggestion, events))
-            if self.path:
-                change.cache = {
-                    keys[k]: belief.to_bytes() for k, belief in now.known.beliefs.items()
-                }
-            if to:
-                files.write_table(to, exporting.form(runs, spec))
-        self._known = keys, now.known
-        return runs
 
     def tell(self, data: Any) -> dict[int, str]:
         """Record one mapping, a list of them, a DataFrame or a spreadsheet: all of it, or nothing.
@@ -263,13 +175,7 @@ class Campaign:
         """
         if isinstance(data, str | PathLike):
             return self._import(data, None, "none")[1]
-        return self._tell(data, self.spec)
-
-    def _tell(self, data: Any, spec: Spec) -> dict[int, str]:
-        with self._writing(spec) as (ledger, change):
-            events, runs = intake.told_events(data, spec, ledger)
-            change.events += events
-        return self._statuses(runs, spec)
+        return self._journal.tell(data, self.spec)
 
     def import_table(
         self, path: File, sheet: str | None = None, overwrite: bool = False
@@ -286,62 +192,40 @@ class Campaign:
         spec = self.spec
         try:
             found = matched(Path(path).expanduser(), spec.described, sheet)
-            with self._writing(spec) as (ledger, change):
+            with self._journal.writing(spec) as (ledger, change):
                 done = Import(found, spec, ledger, mending)
                 change.events += done.events
         except SondageError as error:
             raise SondageError(f"{error} Nothing was imported.") from None
-        return done.report, self._statuses(done.runs, spec)
-
-    def _statuses(self, runs: list[int], spec: Spec) -> dict[int, str]:
-        statuses = {run: self._ledger.records[run].status(spec) for run in runs}
-        for run in (run for run, status in statuses.items() if status == "impossible"):
-            for name in spec.admitted:
-                if not spec.results[name].admits(self._ledger.records[run].results[name]):
-                    message = (
-                        "Run %d is kept but left out of the model: %s can only be from %g to %g."
-                    )
-                    logger.warning(message, run, name, *spec.results[name].possible)
-        return statuses
+        return done.report, self._journal.statuses(done.runs, spec)
 
     def fix(self, run: int, changes: Mapping[str, Any], reason: str = "") -> str:
         """Correct a run's settings, results or note. Like the next four, it gives the status."""
         spec = self.spec
-        with self._writing(spec) as (ledger, change), within("Nothing was changed"):
+        with self._journal.writing(spec) as (ledger, change), within("Nothing was changed"):
             checks.like(changes, Mapping, "The changes", '{"yield": 36}')
             record, given = intake.record_of(run, spec, ledger), by_name(changes, spec.described)
             for name in given:
                 checks.among(name, intake.names(spec)[given.get("run") != run :], "The name")
-            event = mending.fixed(record, given, spec) | {
-                "reason": intake.short_text(reason or "", "A reason")
-            }
+            event = mending.fixed(record, given, spec) | mending.because(reason)
             change.events += [event] * bool(mending.changes(record, event))
-        return self._statuses([record.run], spec)[record.run]
+        return self._journal.statuses([record.run], spec)[record.run]
 
     def exclude(self, run: int, reason: str = "") -> str:
         """Keep a run, but leave it out of the model."""
-        return self._mark("excluded", run, reason, self.spec)
+        return self._journal.mark("excluded", run, reason, self.spec)
 
     def cancel(self, run: int, reason: str = "") -> str:
         """Give up an open run. It does not count toward the budget."""
-        return self._mark("cancelled", run, reason, self.spec)
+        return self._journal.mark("cancelled", run, reason, self.spec)
 
     def fail(self, run: int, cause: str = "instrument", reason: str = "") -> str:
         """A failure for its "conditions" teaches where runs fail; the instrument's does not."""
-        return self._mark("failed", run, reason, self.spec, cause)
+        return self._journal.mark("failed", run, reason, self.spec, cause)
 
     def restore(self, run: int, reason: str = "") -> str:
         """Undo `exclude`, `cancel` or `fail`."""
-        return self._mark("restored", run, reason, self.spec)
-
-    def _mark(self, kind: str, run: int, reason: str, spec: Spec, cause: str | None = None) -> str:
-        with self._writing(spec) as (ledger, change):
-            record = intake.record_of(run, spec, ledger)
-            if event := mending.marked(kind, record, spec, cause):
-                change.events.append(
-                    event | {"reason": intake.short_text(reason or "", "A reason")}
-                )
-        return self._ledger.records[record.run].status(spec)
+        return self._journal.mark("restored", run, reason, self.spec)
 
     def run(
         self,
@@ -369,19 +253,23 @@ class Campaign:
 
             def ask() -> Run:
                 known = context() if callable(context) else context
-                return self._ask(1, among() if among else None, known, None, loop=loop)[0]
+                return self._journal.ask(
+                    1, among() if among else None, known, self.deadline, loop=loop
+                )[0]
 
-            return Loop(self, measure, ask, left, int(workers), progress, pause_on_outlier).run()
+            return Loop(
+                self._journal, measure, ask, left, int(workers), progress, pause_on_outlier
+            ).run()
 
     @one_thread()
     def best(self, context: Situated = None) -> Best:
         """The settings with the best expected true result, which is seldom the luckiest reading."""
-        return answers.best(self._now().in_context(context))
+        return answers.best(self._journal.now().in_context(context))
 
     @one_thread()
     def front_table(self, context: Situated = None) -> Columns:
         """The columns of `front`, as plain lists."""
-        return answers.front(self._now().in_context(context))
+        return answers.front(self._journal.now().in_context(context))
 
     def front(self, context: Situated = None) -> "pd.DataFrame":
         """The runs that no other is expected to beat in every goal, with their true results."""
@@ -390,7 +278,7 @@ class Campaign:
     @one_thread()
     def belief_of(self, result: str | None = None) -> Fit:
         """What is believed of a goal or a limited result, as `sd.fit` would give it."""
-        now = self._now()
+        now = self._journal.now()
         modelled = list(now.spec.modelled)
         return now.fit(checks.among(result or modelled[0], modelled, "The modelled result"))
 
@@ -406,12 +294,12 @@ class Campaign:
     @one_thread()
     def predictions(self, settings: Any = None) -> Columns:
         """Settings and predictions side by side: by default the candidates, or a grid of 10,000."""
-        return answers.predictions(self._now(), settings)
+        return answers.predictions(self._journal.now(), settings)
 
     @one_thread()
     def region(self, *, below: float | None = None, above: float | None = None) -> FoundRegion:
         """Where the result is within the goal's limits, or within these."""
-        now = self._now()
+        now = self._journal.now()
         if isinstance(goal := now.spec.goal, Region) and below is above is None:
             return answers.region(now, goal)
         return answers.region(now, Region(goal.result, below=below, above=above))  # type: ignore[arg-type]
@@ -419,33 +307,33 @@ class Campaign:
     @one_thread()
     def check(self, result: str | None = None) -> Checks:
         """Whether the data and the model are in order. Print it, or read its fields."""
-        fit, now = self.belief_of(result), self._now()
+        fit, now = self.belief_of(result), self._journal.now()
         return fit.check(answers.missing(now, result or now.spec.goal.result))
 
     @one_thread()
     def advice(self) -> Advice:
         """Whether to stop, and why."""
-        return advise(self._now())
+        return advise(self._journal.now())
 
     @property
     def spent(self) -> float:
         """The total cost of the finished runs, or 0 if the campaign has no cost."""
-        return self._now().spending.total
+        return self._journal.now().spending.total
 
     @property
     def pending(self) -> list[Run]:
         """The runs that were asked for and have no result yet, interrupted ones included."""
-        return [suggestion(record.asked) for record in self._now().waiting if record.asked]
+        return [suggestion(record.asked) for record in self._journal.now().waiting if record.asked]
 
     def history(self) -> list[dict[str, Any]]:
         """The log's events, oldest first, each with its "time" and a "text"."""
-        self._log.refresh()
-        return list(history(self._log.events))
+        self._journal.log.refresh()
+        return list(history(self._journal.log.events))
 
     @one_thread()
     def table(self, doubts: bool = True) -> Columns:
         """The columns of `runs`, as plain lists. Only `doubts` need the model to be fitted."""
-        now = self._now()
+        now = self._journal.now()
         return now.ledger.columns(now.spec, now.doubts if doubts else {})
 
     @property
@@ -456,14 +344,8 @@ class Campaign:
     def export(self, path: File, table: Columns | None = None) -> None:
         """Write `runs`, or another table such as `predictions()`, to a .csv, .tsv or .xlsx file."""
         file, table = Path(path).expanduser(), table or self.table()
-        self._require_replaceable(file, list(table), self._now())
+        self._journal.require_replaceable(file, list(table), self._journal.now())
         files.write_table(file, table)
-
-    def _require_replaceable(self, file: Path, headings: list[str], now: Snapshot) -> None:
-        listed = self._source.candidates if isinstance(self._source, SpecFile) else None
-        if listed and file.resolve() == listed.resolve():
-            raise SondageError(f"{file} is the campaign's list of candidates. Choose another name.")
-        exporting.require_replaceable(file, headings, now.spec, now.ledger)
 
 
 def _frame(columns: Columns) -> "pd.DataFrame":
@@ -474,10 +356,3 @@ def _frame(columns: Columns) -> "pd.DataFrame":
 
 def _seconds(deadline: float | None) -> float | None:
     return None if deadline is None else checks.positive(deadline, "deadline")
-
-
-_table = lru_cache(maxsize=1)(specfile.to_table)
-
-
-def _cache_keys(spec: Spec, last_ask: int) -> dict[str, str]:
-    return {name: f"{last_ask} {modelled.key}" for name, modelled in spec.modelled.items()}

@@ -30,23 +30,28 @@ def source_of(path: Path) -> str:
     return sheets.source_of(path, TITLE * (path.suffix.lower() == ".xlsx"))
 
 
-def require_replaceable(path: Path, headings: Sequence[str], spec: Spec, ledger: Ledger) -> None:
+def require_replaceable(path: Path, headings: list[str], spec: Spec, ledger: Ledger) -> None:
     """It may be replaced if Sondage could have written it, and it holds nothing new."""
     files.require_table_name(path)
     if not path.exists() or not path.stat().st_size:
         return
     with suppress(SondageError):
         old = sheets.read(path, headings)
+        is_bare = old.pages == 1 and not old.passed_over and old.rows[:1] in ([], [2])
         if (
-            old.pages == 1
-            and old.headings == list(headings)
-            and any(f"{name}_low" in headings for name in spec.results)
+            is_bare
+            and old.headings == headings
+            and any(f"{k}_low" in headings for k in spec.results)
         ):
             return  # predictions, or a front: intervals and no readings
-        if old.pages == 1 and old.headings[0] == "run":
+        if is_bare and old.headings[0] == "run":
             again = Import(match(old, spec.described), spec, ledger.draft(), "all")
             derived = {"why", "outlier_probability", *(f"{k}_requested" for k in spec.variables)}
-            if not again.events and {*again.report.left} <= {*derived, *headings}:
+            is_ours = (again.numbered or not old.rows) and {*again.report.left} <= {
+                *derived,
+                *headings,
+            }
+            if is_ours and not again.events:
                 return
     raise SondageError(
         f"{path} exists, and holds things that the campaign does not. Choose another name, or "

@@ -3,20 +3,19 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sondage.campaign import intake
-from sondage.campaign.advice import budget_spent, error_settled
+from sondage.campaign.advice import advise, budget_spent, error_settled
 from sondage.campaign.columns import by_name
+from sondage.campaign.journal import Journal
 from sondage.campaign.results import Run
 from sondage.campaign.spec import Spec
 from sondage.checks import within
 from sondage.decide.stopping import Advice
 from sondage.errors import Exhausted, RunFailed, SondageError
 from sondage.inference.belief import SUSPECT
-
-if TYPE_CHECKING:
-    from sondage.campaign.campaign import Campaign
+from sondage.inference.threads import one_thread
 
 MAX_FAILURES = 5  # in a row: by then the instrument is the likelier cause
 CONDITIONS = 0.25  # of a failure: those that the conditions explain are part of the search
@@ -26,7 +25,7 @@ Outcome = tuple[Run, Spec, Any]  # with the specification that it was asked unde
 
 @dataclass
 class Loop:
-    campaign: "Campaign"
+    journal: Journal
     measure: Callable[[Run], Any]
     ask: Callable[[], Run]
     left: float  # runs that may still be started
@@ -46,7 +45,11 @@ class Loop:
                 self._record(self._measured(*started))
         else:
             self._in_parallel()
-        return self.ending or self.campaign.advice()
+        return self.ending or self._advice()
+
+    @one_thread()
+    def _advice(self) -> Advice:
+        return advise(self.journal.now())
 
     def _in_parallel(self) -> None:
         """Whatever goes wrong, measurements that are under way are awaited and recorded."""
@@ -76,11 +79,11 @@ class Loop:
             raise errors[0]
 
     def _start(self, worker: int, others_busy: bool) -> tuple[Run, Spec] | None:
-        if self.ending or self.left < 1 or budget_spent(now := self.campaign._now()):
+        if self.ending or self.left < 1 or budget_spent(now := self.journal.now()):
             return None
         # A map's error is read from the log, where it costs no wait for a training.
         may_stop = now.spec.stop.gain_below or error_settled(now, now.ledger.errors)
-        if may_stop and self.campaign.advice().stop:
+        if may_stop and self._advice().stop:
             return None
         try:
             run = self.ask()
@@ -105,7 +108,7 @@ class Loop:
             raise
         if self.progress:
             self.progress(run, results)
-        record = self.campaign._ledger.records[run["run"]]
+        record = self.journal.ledger.records[run["run"]]
         share = CONDITIONS if record.cause == "conditions" else 1
         self.failures = [] if record.status(spec) == "done" else [*self.failures, share]
         if sum(self.failures) >= MAX_FAILURES:
@@ -115,26 +118,27 @@ class Loop:
             reason = f"Paused: run {min(new)} looks wrong. Fix or exclude it, or just run again."
             self.ending = Advice(True, reason, needs_attention=True)
 
+    @one_thread()
     def _suspicious(self) -> set[int]:
-        now = self.campaign._now()
+        now = self.journal.now()
         doubted = {run for run, chance in now.doubts.items() if chance >= SUSPECT}
         return doubted | {record.run for record in now.by_status["impossible"]}
 
     def _keep(self, run: int, spec: Spec, measured: Any) -> Mapping[str, Any]:
         """Under the specification that the run was asked with, in case the file is being edited."""
         if isinstance(measured, RunFailed):
-            self.campaign._mark("failed", run, str(measured), spec, measured.cause)
+            self.journal.mark("failed", run, str(measured), spec, measured.cause)
             return {"failed": str(measured)}
         with within(f"Run {run} gave {measured!r}, and is still open"):
             results = named_results(measured, spec)
             usable, rest = intake.salvaged(results, spec)
-            self.campaign._tell(
+            self.journal.tell(
                 (usable if usable.keys() & spec.results else results) | {"run": run}, spec
             )
         with within(f"Run {run} gave {measured!r}, and was recorded without this"):
             intake.check_names(rest, spec)
             intake.results_of(rest, spec)
-            intake.settings_of(rest, spec, self.campaign._ledger.records[run].settings)
+            intake.settings_of(rest, spec, self.journal.ledger.records[run].settings)
         return results
 
 

@@ -55,6 +55,10 @@ def marked(kind: str, record: Record, spec: Spec, cause: str | None = None) -> E
     return {"kind": kind, "run": record.run} | ({"cause": cause} if cause else {})
 
 
+def because(reason: str | None) -> Event:
+    return {"reason": intake.short_text(reason or "", "A reason")}
+
+
 def changes(record: Record, event: Event) -> str:
     """What a fix alters, in words."""
     before = record.settings | record.results | {"note": record.note}

@@ -25,7 +25,7 @@ def folded(heading: str) -> str:
 
 def without_unit(heading: str) -> tuple[str, str]:
     """From "Temp /°C" or "Temp (°C)", both parts."""
-    found = WITH_UNIT.fullmatch(" ".join(heading.split()))
+    found = WITH_UNIT.fullmatch(" ".join(heading.split())) if len(heading) < 200 else None
     return (found[1], "".join(filter(None, found.groups()[1:]))) if found else (heading, "")
 
 
@@ -122,7 +122,7 @@ def _filled(line: Line) -> list[Cell]:
 
 
 def _matches(line: Line, known: set[str]) -> int:
-    words = [cell for cell in line.cells[:MAX_COLUMNS] if isinstance(cell, str) and len(cell) < 200]
+    words = [cell for cell in line.cells[:MAX_COLUMNS] if isinstance(cell, str)]
     return len(known & {folded(form) for word in words for form in (word, without_unit(word)[0])})
 
 
@@ -155,14 +155,16 @@ def _sheet(name: str, page: Page, header: int) -> Sheet:
     if len(first.cells) > MAX_COLUMNS:
         raise SondageError(f"It is over the limit of {MAX_COLUMNS} columns.")
     headings = ["" if cell is None else str(cell) for cell in first.cells]
-    lines = [line for line in below if not line.is_comment and line.cells != first.cells]
+    lines = [line for line in below if line.cells != first.cells]
     width, units = len(headings), [""] * len(headings)
     has_numbers = any(numbers.is_number(cell) for line in lines[:50] for cell in line.cells)
-    passed_over, kept = list[int](), list[Line]()
+    passed_over, remarks, kept = list[int](), list[int](), list[Line]()
     for line in lines:
         filled = _filled(line)
         wordy = not any(map(numbers.is_number, filled))
-        if has_numbers and wordy and not kept and len(passed_over) < 2:
+        if line.is_comment:
+            remarks.append(line.number)
+        elif has_numbers and wordy and not kept and len(passed_over) < 2:
             units = [
                 unit or str(cell or "").strip("()[] ")
                 for unit, cell in zip(units, line.cells + [None] * width, strict=False)
@@ -197,6 +199,6 @@ def _sheet(name: str, page: Page, header: int) -> Sheet:
         [units[i] for i in used],
         [line.number for line in kept],
         [columns[i] for i in used],
-        passed_over,
+        sorted(passed_over + remarks),
         page.delimiter,
     )

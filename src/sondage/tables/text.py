@@ -52,14 +52,16 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _evenness(lines: list[str], delimiter: str) -> tuple[bool, float]:
-    """How many lines it cuts into the commonest number of cells, if that is more than one."""
+    """How well it cuts the lines into one number of cells.
+
+    Commas and spaces also stand inside cells, so a tab or a semicolon in most lines outranks them.
+    Lines that are cut unevenly count for half, since empty last cells may be left off.
+    """
     widths = Counter(len(_split(line, delimiter)) for line in lines)
     del widths[1]
-    even = max(widths.values(), default=0)
-    # Lines that it cuts unevenly still count for half, since empty last cells may be left off.
-    return 2 * widths.total() > len(lines) and delimiter in "\t;", (even + widths.total()) / 2 * (
-        0.6 if delimiter in (WIDE, SPACE) else 1
-    )
+    fit = (max(widths.values(), default=0) + widths.total()) / 2
+    is_telling = delimiter in "\t;" and 2 * widths.total() > len(lines)
+    return is_telling, fit * (0.6 if delimiter in (WIDE, SPACE) else 1)
 
 
 def _lines(lines: list[str], delimiter: str) -> Iterator[Line]:

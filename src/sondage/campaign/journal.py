@@ -1,0 +1,150 @@
+"""A campaign's changing state: its specification, its log, and the beliefs of its last ask."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from sondage.campaign import exporting, intake, mending, presence, specfile
+from sondage.campaign.asking import asked_events
+from sondage.campaign.deadline import Background
+from sondage.campaign.ledger import Ledger, suggestion
+from sondage.campaign.log import Change, Event, Log, StoredLog
+from sondage.campaign.results import Run
+from sondage.campaign.snapshot import Known, Snapshot
+from sondage.campaign.spec import Spec
+from sondage.campaign.specfile import SpecFile
+from sondage.errors import SondageError
+from sondage.inference.belief import Belief
+from sondage.inference.threads import one_thread
+from sondage.tables import files
+
+logger = logging.getLogger("sondage")
+
+
+class Journal:
+    def __init__(self, source: Spec | SpecFile) -> None:
+        self.source = source
+        self.folder = source.folder if isinstance(source, SpecFile) else None
+        self.log = StoredLog(self.folder) if self.folder else Log()
+        self.ledger = Ledger()
+        self.known = Known()  # as of the last ask
+        self._keys: dict[str, str] = {}  # what those beliefs are saved under
+        self._background = Background()
+        self._snapshot: tuple[object, Snapshot] | None = None
+        self.log.refresh()
+        _ = self.spec
+
+    @property
+    def spec(self) -> Spec:
+        return self.source.read() if isinstance(self.source, SpecFile) else self.source
+
+    def _draft(self, spec: Spec) -> tuple[Ledger, list[Event]]:
+        """The ledger once a changed specification and dead loops are logged, and those events."""
+        self.ledger.fold(self.log.events)
+        ledger, table = self.ledger.draft(), _table(spec)
+        specified: Event = {"kind": "specified", "specification": table}
+        events = [specified] * (table != ledger.specified)
+        events += [
+            {"kind": "interrupted", "run": run}
+            for run, loop in ledger.looping.items()
+            if not presence.is_alive(self.folder, loop)
+        ]
+        for event in events:
+            ledger.apply(event)
+        return ledger, events
+
+    @contextmanager
+    def writing(self, spec: Spec) -> Iterator[tuple[Ledger, Change]]:
+        """One transaction, with a ledger to try its events on."""
+        with self.log.writing() as change:
+            ledger, change.events = self._draft(spec)
+            yield ledger, change
+        self.ledger.fold(self.log.events)
+
+    def now(self) -> Snapshot:
+        self.log.refresh()
+        spec = self.spec
+        return self._at(spec, self._draft(spec)[0])
+
+    def _at(self, spec: Spec, ledger: Ledger) -> Snapshot:
+        moment = spec, len(self.log.events), ledger.position
+        if self._snapshot and self._snapshot[0] == moment:
+            return self._snapshot[1]
+        if self._keys != (keys := _cache_keys(spec, ledger.last_ask)):
+            beliefs = {
+                name: Belief.from_bytes(saved, modelled.model, modelled.frame)
+                for name, modelled in spec.modelled.items()
+                if (saved := self.log.cached(keys[name]))
+            }
+            self._keys, self.known = keys, Known(beliefs, self.known.survey)
+        self._snapshot = moment, Snapshot(spec, ledger, self.known)
+        return self._snapshot[1]
+
+    @one_thread()
+    def ask(
+        self,
+        count: int,
+        among: Any,
+        context: Mapping[str, Any] | None,
+        deadline: float | None,
+        to: Path | None = None,
+        loop: str = "",
+    ) -> list[Run]:
+        spec = self.spec.checked
+        with self.writing(spec) as (ledger, change):
+            now = self._at(spec, ledger).in_context(context or ({} if spec.contexts else None))
+            _ = now.domain  # a wrong context is refused before any training begins
+            tags = {"loop": loop} if loop else {}
+            if to:
+                self.require_replaceable(to, list(exporting.form([], spec)), now)
+                tags["sheet"] = exporting.source_of(to)
+            now = self._background.in_time(now, deadline) if deadline else now
+            events = [event | tags for event in asked_events(now, count, among)]
+            change.events += events
+            runs = list(map(suggestion, events))
+            keys, beliefs = _cache_keys(spec, runs[-1]["run"]), now.known.beliefs
+            if self.folder:
+                change.cache = {keys[name]: belief.to_bytes() for name, belief in beliefs.items()}
+            if to:
+                files.write_table(to, exporting.form(runs, spec))
+        self._keys, self.known = keys, now.known
+        return runs
+
+    def tell(self, data: Any, spec: Spec) -> dict[int, str]:
+        with self.writing(spec) as (ledger, change):
+            events, runs = intake.told_events(data, spec, ledger)
+            change.events += events
+        return self.statuses(runs, spec)
+
+    def mark(self, kind: str, run: int, reason: str, spec: Spec, cause: str | None = None) -> str:
+        with self.writing(spec) as (ledger, change):
+            record = intake.record_of(run, spec, ledger)
+            if event := mending.marked(kind, record, spec, cause):
+                change.events.append(event | mending.because(reason))
+        return self.ledger.records[record.run].status(spec)
+
+    def statuses(self, runs: list[int], spec: Spec) -> dict[int, str]:
+        """Of runs that were just told. An impossible reading is logged as a warning too."""
+        statuses = {run: self.ledger.records[run].status(spec) for run in runs}
+        message = "Run %d is kept but left out of the model: %s can only be from %g to %g."
+        for run in (run for run, status in statuses.items() if status == "impossible"):
+            for name in spec.admitted:
+                if not spec.results[name].admits(self.ledger.records[run].results[name]):
+                    logger.warning(message, run, name, *spec.results[name].possible)
+        return statuses
+
+    def require_replaceable(self, file: Path, headings: list[str], now: Snapshot) -> None:
+        listed = self.source.candidates if isinstance(self.source, SpecFile) else None
+        if listed and file.resolve() == listed.resolve():
+            raise SondageError(f"{file} is the campaign's list of candidates. Choose another name.")
+        exporting.require_replaceable(file, headings, now.spec, now.ledger)
+
+
+_table = lru_cache(maxsize=1)(specfile.to_table)
+
+
+def _cache_keys(spec: Spec, last_ask: int) -> dict[str, str]:
+    return {name: f"{last_ask} {modelled.key}" for name, modelled in spec.modelled.items()}
