@@ -16,7 +16,7 @@ from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Theta
 from sondage.gp.priors import Normal
 
-USUAL_SIZE, MAX_SIZE = 48, 1000
+MAX_SIZE = 1000
 FINEST = 7  # half-cycles along a variable: a finer field would follow the noise
 
 
@@ -28,15 +28,15 @@ def checked_size(size: object) -> int | None:
     return whole
 
 
-def sized(size: int | None, dimensions: int) -> int:
-    return size or min(USUAL_SIZE, FINEST**dimensions)
+def sized(size: int | None, usual: int, frame: Frame) -> int:
+    return size or min(usual, FINEST ** len(frame.columns(())[0]))
 
 
-def parameter(frame: Frame, size: int | None, sd: float) -> Parameter:
+def parameter(frame: Frame, size: int, sd: float) -> Parameter:
     return Parameter(Normal(0, sd), basis(np.zeros((1, len(frame.axes))), frame, size).shape[1])
 
 
-def factor(x: np.ndarray, frame: Frame, size: int | None, name: str) -> Formula:
+def factor(x: np.ndarray, frame: Frame, size: int, name: str) -> Formula:
     """exp(field) at the points, with the weights that theta holds under `name`."""
     functions = basis(x, frame, size)
 
@@ -47,12 +47,12 @@ def factor(x: np.ndarray, frame: Frame, size: int | None, name: str) -> Formula:
     return evaluate
 
 
-def basis(x: np.ndarray, frame: Frame, size: int | None) -> np.ndarray:
+def basis(x: np.ndarray, frame: Frame, size: int) -> np.ndarray:
     """(points, functions)."""
     numbers, choices = frame.columns(())
     columns = [(x[:, [i]] == np.arange(frame.choices[i])) * 0.5 for i in choices]
     if numbers:
-        orders, heights = _waves(len(numbers), sized(size, len(numbers)))
+        orders, heights = _waves(len(numbers), size)
         # Beyond the ranges the field stays as it is at their edge.
         angles = np.pi * np.clip(x[:, numbers], 0, 1)
         waves = np.tile(heights, (len(x), 1))

@@ -76,12 +76,15 @@ class Field(Learnt):
         super().__post_init__()
         object.__setattr__(self, "size", fields.checked_size(self.size))
 
+    def _size(self, frame: Frame) -> int:
+        return fields.sized(self.size, 24, frame)
+
     def parameters(self, frame: Frame) -> Parameters:
-        field = fields.parameter(frame, self.size, self.sd)
+        field = fields.parameter(frame, self._size(frame), self.sd)
         return super().parameters(frame) | {"noise_field": field}
 
     def at(self, x: np.ndarray, frame: Frame) -> Formula:
-        factor = fields.factor(x, frame, self.size, "noise_field")
+        factor = fields.factor(x, frame, self._size(frame), "noise_field")
 
         def variance(theta: Theta) -> Evaluated:
             level, local = theta["noise"], factor(theta)

@@ -24,6 +24,7 @@ from sondage.parts import named, part
 class _Varying(Kernel):
     of: Kernel = field(default_factory=lambda: Matern(1.5))
     size: int | None = None  # the number of basis functions
+    usual_size = 48
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "of", part(self.of, "kernel"))
@@ -32,6 +33,9 @@ class _Varying(Kernel):
     @property
     def label(self) -> str:
         return self.of.label
+
+    def _size(self, frame: Frame) -> int:
+        return fields.sized(self.size, self.usual_size, frame)
 
     @abstractmethod
     def _added(self, frame: Frame) -> Parameters: ...
@@ -105,7 +109,7 @@ class Nonstationary(_Modulated):
 
     def _added(self, frame: Frame) -> Parameters:
         dimensions = len(frame.numbers((), "The non-stationary kernel"))
-        size = fields.sized(self.size, dimensions)
+        size = self._size(frame)
         # At this width neighbours overlap. With no heights at all the likelihood is at a saddle.
         width = LogNormal(math.sqrt(size ** (1 / dimensions)), 0.3)
         return {
@@ -115,9 +119,7 @@ class Nonstationary(_Modulated):
 
     def _height(self, x: np.ndarray, frame: Frame) -> Formula:
         numbers = frame.columns(())[0]
-        distances = cdist(
-            x[:, numbers], evenly.sequence(len(numbers), fields.sized(self.size, len(numbers)))
-        )
+        distances = cdist(x[:, numbers], evenly.sequence(len(numbers), self._size(frame)))
 
         def height(theta: Theta) -> Evaluated:
             bumps = np.exp(np.maximum(-(theta["width"][..., None] ** 2) * distances, -100))
@@ -142,10 +144,10 @@ class VaryingSignal(_Modulated):
     sd: float = 0.8
 
     def _added(self, frame: Frame) -> Parameters:
-        return {"signal_field": fields.parameter(frame, self.size, self.sd)}
+        return {"signal_field": fields.parameter(frame, self._size(frame), self.sd)}
 
     def _height(self, x: np.ndarray, frame: Frame) -> Formula:
-        return fields.factor(x, frame, self.size, "signal_field")
+        return fields.factor(x, frame, self._size(frame), "signal_field")
 
 
 @named("kernel", "varying-length")
@@ -158,6 +160,7 @@ class VaryingLength(_Varying):
 
     of: Stationary = field(default_factory=lambda: Matern(1.5))
     sd: float = 0.7
+    usual_size = 24  # more make it overconfident
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -165,14 +168,16 @@ class VaryingLength(_Varying):
             raise SondageError("A varying length needs a Matérn or a two-scale kernel to vary.")
 
     def _added(self, frame: Frame) -> Parameters:
-        return {"length_field": fields.parameter(frame, self.size, self.sd)}
+        return {"length_field": fields.parameter(frame, self._size(frame), self.sd)}
 
     def variance(self, theta: Theta, x: np.ndarray, frame: Frame) -> np.ndarray:
         return self.of.variance(theta, x, frame)
 
     def between(self, pairs: Pairs, frame: Frame) -> Formula:
         gaps, d = self.of.squared_gaps(pairs, frame), len(frame.columns(self.of.on)[0])
-        factors = _at_both_ends(lambda x: fields.factor(x, frame, self.size, "length_field"), pairs)
+        factors = _at_both_ends(
+            lambda x: fields.factor(x, frame, self._size(frame), "length_field"), pairs
+        )
 
         def covariance(theta: Theta) -> Evaluated:
             weights, f = inverse_squared_lengths(theta), factors(theta)
