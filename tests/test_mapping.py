@@ -91,6 +91,17 @@ def test_a_sharp_peak_is_believed(replayed, sondage):
         assert campaign.predict({"x": 6, "y": 4}).mean == pytest.approx(1e4, rel=0.1)
 
 
+def test_the_top_of_a_peak_is_no_outlier_where_it_cannot_be_read_again():
+    table = PROBES[:300].assign(v=0.01 * PROBES.x[:300])
+    steps = np.arange(-6, 7)
+    line = pd.DataFrame(
+        {"x": 5 + 0.1 * steps, "y": 5.0, "v": np.exp(-np.abs(steps) / 4) * (1 + 1.5 * (steps == 0))}
+    )
+    campaign = sd.Campaign(SQUARE, sd.Map("v"))
+    campaign.tell(pd.concat([table, line]))
+    assert campaign.runs.outlier_probability[306] < 0.5
+
+
 def test_the_survey_after_updates_is_the_posterior():
     campaign = sd.Campaign(SQUARE, sd.Map("v"))
     campaign.run(half_rough, 95)

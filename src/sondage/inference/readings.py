@@ -77,7 +77,19 @@ class Readings:
         A model that needs no `peaks` of its own believes every confirmed run.
         """
         exact = (self.variance == 0) & self.believable
-        return exact | self.confirmed & (peaks is None or self.same_setting(peaks))
+        return exact | self._flanked | self.confirmed & (peaks is None or self.same_setting(peaks))
+
+    @cached_property
+    def _flanked(self) -> np.ndarray:
+        """On a map, runs with no repeat, but a close neighbour that stands out as much."""
+        if not self.mapped:
+            return np.zeros(len(self), bool)
+        run, other = KDTree(self.x).query_pairs(2.1 * SAME_SETTING, np.inf, output_type="ndarray").T
+        excess = self.y - np.median(self.y)
+        alike = np.abs(excess[run] - excess[other]) < 0.6 * np.abs(excess[run] + excess[other])
+        flanked = np.isin(np.arange(len(self)), [run[alike], other[alike]])
+        flanked[np.concatenate([run[:0], *self.replicates])] = False
+        return flanked & self.believable
 
     @cached_property
     def replicates(self) -> list[np.ndarray]:
