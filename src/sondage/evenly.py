@@ -1,4 +1,4 @@
-"""Points that are evenly spread for any count."""
+"""Points that are evenly spread for any count, and points that are not repeated."""
 
 import numpy as np
 
@@ -9,3 +9,19 @@ def sequence(dimensions: int, count: int) -> np.ndarray:
     for _ in range(60):
         ratio = (1 + ratio) ** (1 / (dimensions + 1))
     return (0.5 + np.outer(np.arange(count), ratio ** -np.arange(1.0, dimensions + 1))) % 1
+
+
+def codes(choices: np.ndarray, count: int) -> np.ndarray:
+    """The sequence, with the index of a level wherever a variable has `choices`."""
+    even = sequence(len(choices), count)
+    return np.where(choices, np.floor(even * choices), even)
+
+
+def distinct_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row first stands, in that order, and which of them each row is."""
+    order = np.lexsort(x.T)
+    opens = np.append(True, (x[order[1:]] != x[order[:-1]]).any(axis=1))
+    first = np.empty(len(x), int)
+    first[order] = order[opens][np.cumsum(opens) - 1]
+    is_first = first == np.arange(len(x))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]

@@ -14,7 +14,8 @@ from sondage.gp.frame import Axis, Frame
 from sondage.inference.advance import advance
 from sondage.inference.methods import HAND_OVER
 from sondage.inference.model import Model
-from sondage.inference.readings import Readings
+from sondage.inference.readings import MANY, Readings
+from sondage.inference.spreading import spreading
 from sondage.inference.threads import one_thread
 
 
@@ -25,6 +26,8 @@ def fit(
     variance: ArrayLike | None = None,
     model: Model | None = None,
     seed: int = 0,
+    *,
+    executor: Any = None,
 ) -> Fit:
     """Fit readings `y` at the rows of `x`. `variance` is their noise: NaN where it is unknown.
 
@@ -56,9 +59,10 @@ def fit(
     axes = tuple(map(Axis, map(str, called), low.tolist(), width.tolist()))
     frame, stated = Frame(axes, link=full.link(1)), stated + np.zeros(len(points))
     linked = frame.link.readings(readings.ravel(), full.noise.stated(readings.ravel(), stated))
-    data = Readings((points - low) / width, *linked)
-    belief = advance(None, full, frame, data, np.random.default_rng(seed))
-    return Fit(belief, partial(_encode, names, low, width), range(len(points)), seed=seed)
+    data = Readings((points - low) / width, *linked, mapped=len(points) > MANY)
+    with spreading(executor):
+        belief = advance(None, full, frame, data, np.random.default_rng(seed))
+    return Fit(belief, partial(_encode, names, low, width), range(len(points)), seed, executor)
 
 
 def _encode(names: list[Any], low: np.ndarray, width: np.ndarray, x: Any) -> np.ndarray:

@@ -14,6 +14,7 @@ from sondage.decide.acquisitions import Probability, Situation
 from sondage.inference.belief import Belief
 from sondage.inference.mixture import Prediction
 from sondage.inference.optima import Optimum, find_optima
+from sondage.inference.spreading import spreading
 from sondage.inference.threads import one_thread
 from sondage.lazy import cached_property
 from sondage.parts import part
@@ -30,6 +31,7 @@ class Fit:
     encode: Callable[[Any], np.ndarray]
     runs: Sequence[int]  # what each reading is called
     seed: int = 0
+    executor: Any = None
 
     def __repr__(self) -> str:
         return f"Fit({len(self.runs)} readings, {len(self.belief.cloud.z)} members)"
@@ -37,7 +39,8 @@ class Fit:
     @one_thread()
     def predict(self, x: Any) -> Prediction:
         """The true response, and the noise of a new reading."""
-        return self.at_codes(self.encode(x))
+        with spreading(self.executor):
+            return self.at_codes(self.encode(x))
 
     @property
     def is_blind(self) -> bool:
@@ -90,12 +93,10 @@ class Fit:
     def score(self, acquisition: Any, x: Any, seed: int = 0) -> np.ndarray:
         """What a run at each point is worth. The decisions are the best tried points."""
         mixture, codes, tried = self.belief.mixture, self.encode(x), self.belief.members.x
-        choices = mixture.frame.choices
-        even = evenly.sequence(len(choices), REFERENCE_POINTS)
         now = Situation(
             mixture,
             tried[np.argsort(-mixture.mean(tried))[:DECISIONS]],
-            lambda: np.where(choices, np.floor(even * choices), even),
+            lambda: evenly.codes(mixture.frame.choices, REFERENCE_POINTS),
             np.random.default_rng(checks.whole(seed, "seed", 0)),
         )
         chosen = part(acquisition, "acquisition")
@@ -114,7 +115,10 @@ class Fit:
         """The distinct optima of the hyperparameters, best first."""
         belief, rng = self.belief, np.random.default_rng(self.seed)
         starts = getattr(belief.likelihood.method, "starts", None)
-        return belief.optima or find_optima(belief.likelihood, *belief.leader, starts, rng)
+        if belief.likelihood.is_large:
+            return [self._nearest]
+        with spreading(self.executor):
+            return belief.optima or find_optima(belief.likelihood, *belief.leader, starts, rng)
 
     @cached_property
     def _nearest(self) -> Optimum:

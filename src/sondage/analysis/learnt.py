@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sondage.inference.belief import Belief
+from sondage.inference.large import objective_on
 from sondage.inference.likelihood import log_sum
 from sondage.inference.mcmc import convergence
 from sondage.inference.mode import search_groups
@@ -34,6 +35,8 @@ def nearest_optimum(belief: Belief) -> Optimum:
     if belief.optima:
         return belief.optima[0]
     z, grades = belief.leader
+    if belief.likelihood.is_large:
+        return summit(objective_on(belief.likelihood, grades[: belief.trained_on]), z)
     return summit(Objective(belief.likelihood, grades, search_groups(belief.likelihood)), z)
 
 

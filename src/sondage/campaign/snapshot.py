@@ -16,7 +16,8 @@ from sondage.checks import within
 from sondage.decide.limits import Limit, Limits
 from sondage.decide.pareto import Aim
 from sondage.decide.planner import FAILING, Planner
-from sondage.decide.survey import Survey
+from sondage.decide.sketch import Sketch
+from sondage.decide.survey import Sites, Survey
 from sondage.errors import SondageError
 from sondage.gp.frame import Frame
 from sondage.inference.advance import advance, extend
@@ -31,7 +32,7 @@ class Known(NamedTuple):
     """What one ask hands on to the next."""
 
     beliefs: Mapping[str, Belief] = {}
-    survey: Survey | None = None
+    survey: Sites | None = None
 
 
 class Observed(NamedTuple):
@@ -176,7 +177,9 @@ class Snapshot:
         beliefs = {name: self.belief_of(name) for name in names}
         return Known(beliefs, self.survey() if self.spec.maps and self.has_signal else None)
 
-    def survey(self) -> Survey:
+    def survey(self) -> Sites:
+        if self.belief.likelihood.is_large:
+            return Sketch.of(self.belief, self.domain, self.spec.seed)
         return Survey.of(self.belief, self.domain, self.spec.seed, self.earlier.survey)
 
     @cached_property

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sondage.decide.acquisitions import Integrated, Misclassification
+from sondage.decide.acquisitions import Integrated, Misclassification, Score
 from sondage.decide.limits import Limits
-from sondage.decide.search import Filter, Worth, distinct, top
-from sondage.decide.survey import Survey
+from sondage.decide.search import Filter, distinct, top
+from sondage.decide.survey import Sites
 from sondage.inference.mixture import Mixture
 from sondage.space.domains import Domain, Listed
 
@@ -17,12 +17,12 @@ DRAWS = 400
 
 
 def best_site(
-    survey: Survey,
+    survey: Sites,
     mixture: Mixture,
     acquisition: Integrated,
     offered: Listed | None,
     usable: Filter,
-    per_cost: Callable[[Worth], Worth],
+    per_cost: Callable[[Score], Score],
     limits: Limits,
 ) -> tuple[np.ndarray, float] | None:
     """The usable point that gains most for its cost. `mixture` has the survey's one member."""
@@ -48,37 +48,34 @@ def best_site(
 
     def gain(candidates: np.ndarray) -> np.ndarray:
         x = offered.space.encode(candidates)
-        covariance, variance = survey.covariance_with(mixture.members, x)
+        explained, variance = survey.explained_by(mixture.members, x, worth)
         noise = mixture.noise(x)[0] / (mixture.scale(x) + floor)
-        return covariance**2 @ worth / (variance + mixture.members.jitter(x)[0] + noise)
+        return explained / (variance + mixture.members.jitter(x)[0] + noise)
 
     few = len(offered.points) <= 4 * SHORTLIST
     near = offered.points if few else distinct(offered.nearest(top(points, scores, SHORTLIST)))
     if not len(near := usable(near)):
         return None
-    chosen = near[[per_cost(gain)(near).argmax()]]
-    return chosen[0], float(gain(chosen)[0])
+    gains = gain(near)
+    best = per_cost(lambda _: gains)(near).argmax()
+    return near[best], float(gains[best])
 
 
-def map_error(survey: Survey, mixture: Mixture) -> float:
+def map_error(survey: Sites, mixture: Mixture) -> float:
     """The root mean square error that the belief expects of its own mean."""
     variance = survey.scale * survey.variance * mixture.frame.slope(survey.mean) ** 2
     return float(np.sqrt(survey.areas @ variance))
 
 
-def misplaced(survey: Survey, mixture: Mixture, band: Misclassification) -> float:
+def misplaced(survey: Sites, mixture: Mixture, band: Misclassification) -> float:
     """The share of the space that the belief expects to lie on the wrong side of the edge."""
-    inside = _inside(survey, mixture, band)
+    sd = np.sqrt(survey.scale * survey.variance)
+    inside = mixture.frame.chance_between(survey.mean, sd, band.above, band.below)
     return float(survey.areas @ np.minimum(inside, 1 - inside))
 
 
-def _inside(survey: Survey, mixture: Mixture, band: Misclassification) -> np.ndarray:
-    sd = np.sqrt(survey.scale * survey.variance)
-    return mixture.frame.chance_between(survey.mean, sd, band.above, band.below)
-
-
 def area(
-    survey: Survey,
+    survey: Sites,
     mixture: Mixture,
     band: Misclassification,
     domain: Domain,
@@ -89,7 +86,7 @@ def area(
     The scatter comes from joint draws at the sites. The interval also reaches to the expected
     share, which counts in the slight chances of islands in every gap.
     """
-    sizes, directions = np.linalg.eigh(survey.covariance.astype(float))
+    sizes, directions = np.linalg.eigh(survey.joint())
     white = rng.normal(size=(DRAWS, len(sizes))) * np.sqrt(np.maximum(sizes, 0))
     low, high = mixture.frame.band(band.above, band.below)
     drawn = survey.mean + np.sqrt(survey.scale) * (white @ directions.T)

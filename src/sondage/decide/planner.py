@@ -6,19 +6,19 @@ from functools import partial
 import numpy as np
 
 from sondage.decide import repeats
-from sondage.decide.acquisitions import EGU, Acquisition, ExpectedImprovement, Integrated
+from sondage.decide.acquisitions import EGU, Acquisition, ExpectedImprovement, Integrated, Score
 from sondage.decide.costs import Price
 from sondage.decide.goals import Target
 from sondage.decide.limits import Limits
 from sondage.decide.mapping import best_site
 from sondage.decide.pareto import MARGIN, Aim, gain_in_volume, undominated
-from sondage.decide.search import Search, Worth, top
-from sondage.decide.survey import Survey
+from sondage.decide.search import Search, top
+from sondage.decide.survey import Sites
 from sondage.errors import Exhausted, SondageError
 from sondage.inference.belief import Belief
 from sondage.lazy import cached_property
 from sondage.space import design
-from sondage.space.domains import Domain, Listed, distances, settable
+from sondage.space.domains import Domain, Listed, clearance, distances, settable
 
 APART = 0.03  # of a range: open runs are kept this far apart while there is room
 FAILING = 0.1  # of a range: the reach of a repeated failure, until a model knows better
@@ -44,7 +44,7 @@ class Planner:
     initial_runs: int
     seed: tuple[int, ...]
     belief: Belief | None  # of the first goal; None until two readings differ
-    survey: Survey | None
+    survey: Sites | None
     maps: bool  # is the goal the whole space, and not an optimum?
     aims: tuple[Aim, ...]  # for a target or several goals; none otherwise
     limits: Limits
@@ -128,7 +128,7 @@ class Planner:
             self.limits,
         )
 
-    def _per_cost(self, worth: Worth) -> Worth:
+    def _per_cost(self, worth: Score) -> Score:
         if (price := self.price) is None or not len(self.position):
             return worth
 
@@ -144,7 +144,7 @@ class Planner:
         known, reach = self.tried[self.exact], 0.0 if self.limits.working else FAILING
         for taken, gap in ((self.pending, apart), (known, 0.0), (self.failing, reach)):
             if len(taken):
-                points = points[distances(self.domain.space, points, taken).min(axis=1) > gap]
+                points = points[clearance(self.domain.space, points, taken) > gap]
         return self.limits.likely(points)
 
     def _initial(self) -> Proposal | None:
@@ -165,9 +165,7 @@ class Planner:
         return None if point is None else Proposal(point, "design")
 
     def _clear_of_failures(self, points: np.ndarray) -> np.ndarray:
-        return points[
-            distances(self.domain.space, points, self.failing).min(1, initial=9) > FAILING
-        ]
+        return points[clearance(self.domain.space, points, self.failing) > FAILING]
 
     def _spread_out(self, count: int, planned: np.ndarray) -> np.ndarray | None:
         """The first of `count` new points that best fill the gaps between all the runs."""
@@ -177,7 +175,7 @@ class Planner:
         )
         pool = self._where.sample(DESIGN_POOL, self._rng(purpose=2))
         if len(taken):
-            pool = self.limits.likely(pool[distances(space, pool, taken).min(axis=1) > 0])
+            pool = self.limits.likely(pool[clearance(space, pool, taken) > 0])
         if not len(pool):
             return None
         chosen = pool[design.max_projection(space, pool, taken, count)]

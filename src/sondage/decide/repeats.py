@@ -6,7 +6,7 @@ from sondage.inference.belief import Belief
 from sondage.inference.readings import SAME_SETTING
 from sondage.space.domains import Domain, distances, settable
 
-MAX_REPEATS = 4
+MAX_REPEATS, RECENT = 4, 200
 NEARBY = 0.1  # of a range
 
 Repeat = tuple[np.ndarray, int]  # a point, and the index of the reading
@@ -34,9 +34,11 @@ def unexplained(
     belief: Belief, tried: np.ndarray, pending: np.ndarray, where: Domain
 ) -> Repeat | None:
     """On a map, any doubted reading may be a sharp feature. The nearest point to it will tell."""
-    for run in np.flatnonzero(belief.doubted).tolist():
+    readings, doubted = belief.likelihood.readings, np.flatnonzero(belief.doubted)
+    # Among many runs, most of the old ones have neighbours enough to judge them by.
+    for run in doubted[doubted >= (len(readings) - RECENT) * readings.are_many].tolist():
         here, since = tried[[run]], np.vstack([tried[run + 1 :], pending])
-        if (looked := distances(where.space, here, since).min(initial=np.inf)) > SAME_SETTING:
+        if (looked := distances(where.space, here, since).min(initial=np.inf)) > readings.tolerance:
             point = settable(where, here)
             if not np.isnan(point).any() and distances(where.space, here, point)[0, 0] < min(
                 0.99 * looked, NEARBY

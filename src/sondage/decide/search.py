@@ -11,7 +11,6 @@ from sondage.inference.mixture import Mixture
 from sondage.lazy import cached_property
 from sondage.space.domains import Domain
 
-Worth = Callable[[np.ndarray], np.ndarray]  # points -> their scores
 Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
 
 SCREENED, SCREENED_NEARBY = 256, 96
@@ -44,7 +43,7 @@ class Search:
     mixture: Mixture
     tried: np.ndarray  # the tried points that could be recommended
     rng: np.random.Generator
-    per_cost: Callable[[Worth], Worth]
+    per_cost: Callable[[Score], Score]
     limits: Limits
 
     def _on_points(self, score: Score) -> Score:

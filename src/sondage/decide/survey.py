@@ -4,6 +4,7 @@ The sites are both the candidates and the quadrature nodes. They are drawn afres
 and until the next a reading only updates their covariance by rank one.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +12,11 @@ from scipy.linalg import blas
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from sondage.gp.process import Posterior
+from sondage.gp.process import Members, Posterior
 from sondage.inference.belief import Belief
 from sondage.inference.local import apart
 from sondage.space.domains import Domain
+from sondage.space.space import Space
 
 FEWEST, MOST = 768, 1536  # sites
 CHOSEN_FROM = 2**14
@@ -23,55 +25,69 @@ BAND = 128  # rows at once, which then stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class Survey:
+class Sites(ABC):
     """For one member, on the scaled problem and before the local scale."""
 
-    training: tuple[object, ...]
     points: np.ndarray
     codes: np.ndarray
     areas: np.ndarray  # they sum to 1
     scale: np.ndarray
     noise: np.ndarray
-    prior: tuple[np.ndarray, ...]  # k(runs, sites), in blocks of rows
-    runs: np.ndarray  # the codes of those rows
+    runs: np.ndarray  # their codes
     gaps: np.ndarray  # from each site to the nearest run
     mean: np.ndarray
+
+    @property
+    @abstractmethod
+    def variance(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def joint(self) -> np.ndarray:
+        """The covariance."""
+
+    @abstractmethod
+    def given(self, member: Members) -> "Sites":
+        """With the member's runs beyond those that it holds."""
+
+    @abstractmethod
+    def explained(self, worth: np.ndarray) -> np.ndarray:
+        """Σ worth × covariance², over the sites, for each site."""
+
+    @abstractmethod
+    def explained_by(
+        self, member: Members, x: np.ndarray, worth: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same for other points, and their own variances."""
+
+
+@dataclass(frozen=True)
+class Survey(Sites):
+    training: tuple[object, ...]
+    prior: tuple[np.ndarray, ...]  # k(runs, sites), in blocks of rows
     covariance: np.ndarray  # in single precision, which halves the time of a step
 
     @classmethod
-    def of(cls, belief: Belief, domain: Domain, seed: int, earlier: "Survey | None") -> "Survey":
+    def of(cls, belief: Belief, domain: Domain, seed: int, earlier: Sites | None) -> "Survey":
         member, trained = belief.leading.members, belief.trained_on
         training = domain, trained, belief.leader[0].tobytes(), belief.leader[1][:trained].tobytes()
         if not (
-            earlier
+            isinstance(earlier, Survey)
             and earlier.training == training
             and np.array_equal(earlier.runs, member.x[: len(earlier.runs)])
         ):
             rng = np.random.default_rng([seed, trained])
-            points, areas = _sites(domain, member.x[: max(trained, 1)], rng)
-            codes = domain.space.encode(points)
+            runs, space = np.unique(member.x[: max(trained, 1)], axis=0), domain.space
+            tree, wanted = KDTree(apart(runs, space.is_choice)), max(4 * trained, FEWEST)
+            points, areas = sites(domain.even(CHOSEN_FROM, rng), space, tree, wanted)
+            codes = space.encode(points)
             scale, noise = belief.leading.scale(codes), belief.leading.noise(codes)[0]
-            mean, prior = (
-                member.process.centre(codes)(member.theta).values[0],
-                _prior(member, codes, codes),
-            )
-            earlier = cls(
-                training,
-                points,
-                codes,
-                areas,
-                scale,
-                noise,
-                (),
-                codes[:0],
-                np.full(len(codes), np.inf),
-                mean,
-                prior,
-            )
+            unread = codes[:0], np.full(len(codes), np.inf), member.prior_mean(codes)[0]
+            prior = _prior(member, codes, codes)
+            earlier = cls(points, codes, areas, scale, noise, *unread, training, (), prior)
         return earlier.given(member)
 
-    def given(self, member: Posterior) -> "Survey":
-        """With the member's runs beyond those that it holds."""
+    def given(self, member: Members) -> "Survey":
+        assert isinstance(member, Posterior)
         if (known := len(self.runs)) == len(member.x):
             return self
         fresh = replace(self, prior=(*self.prior, _prior(member, member.x[known:], self.codes)))
@@ -101,8 +117,10 @@ class Survey:
     def variance(self) -> np.ndarray:
         return np.maximum(self.covariance.diagonal().astype(float), 1e-14)
 
+    def joint(self) -> np.ndarray:
+        return self.covariance.astype(float)
+
     def explained(self, worth: np.ndarray) -> np.ndarray:
-        """Σ worth × covariance², over the sites, for each site."""
         total, size = np.zeros(len(worth)), worth.max() or 1.0
         weights = np.maximum(worth / size, 1e-12).astype(np.float32)
         for start in range(0, len(worth), BAND):
@@ -111,14 +129,16 @@ class Survey:
             )
         return size * total
 
-    def covariance_with(self, member: Posterior, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of other points with the sites, and their own variances."""
+    def explained_by(
+        self, member: Members, x: np.ndarray, worth: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        assert isinstance(member, Posterior)
         at = member.at(x)
-        explained = self.times_prior(at.basis[0].T @ member.whitener[0])
-        return _prior(member, x, self.codes) - explained, at.variance[0]
+        known = self.times_prior(at.basis[0].T @ member.whitener[0])
+        return (_prior(member, x, self.codes) - known) ** 2 @ worth, at.variance[0]
 
 
-def _prior(member: Posterior, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _prior(member: Members, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     matrix = np.empty((len(a), len(b)))
     for start in range(0, len(a), BAND // 2):
         rows = slice(start, start + BAND // 2)
@@ -126,19 +146,17 @@ def _prior(member: Posterior, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _sites(
-    domain: Domain, runs: np.ndarray, rng: np.random.Generator
+def sites(
+    points: np.ndarray, space: Space, runs: KDTree, wanted: int = MOST
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Points, and the share of the space that each stands for.
+    """Some of the even points, and the share of the space that each stands for.
 
     Any beginning of an even sequence is itself even, so a denser place just takes a longer one.
     """
-    points, wanted = domain.even(CHOSEN_FROM, rng), int(np.clip(4 * len(runs), FEWEST, MOST))
     if len(points) <= MOST:
         return points, np.full(len(points), 1 / len(points))
-    choices = domain.space.is_choice
-    tree = KDTree(apart(np.unique(runs, axis=0), choices))
-    reach = tree.query(apart(domain.space.encode(points), choices), [min(4, tree.n)])[0][:, 0]
+    choices, wanted = space.is_choice, min(wanted, MOST)
+    reach = runs.query(apart(space.encode(points), choices), [min(4, runs.n)])[0][:, 0]
     density = np.maximum(reach, 1e-3) ** -float(min(len(choices), 4))
     chances = (1 - FOLLOWING + FOLLOWING * density / density.mean()) * wanted / len(points)
     kept = np.flatnonzero(np.arange(len(points)) < chances * len(points))[: 2 * MOST]

@@ -86,17 +86,37 @@ class Triangles(Pairs):
         self.a = self.b = x
         self.groups = groups or [np.arange(len(x))]
         self.rows, self.columns = (
-            np.concatenate([group[_triangle(len(group))[side]] for group in self.groups])
+            np.concatenate([group[triangle(len(group))[side]] for group in self.groups])
             for side in (0, 1)
         )
 
     def dot(self, at_a: np.ndarray, at_b: np.ndarray) -> np.ndarray:
         products = (np.dot(at_a[group], at_b[group].T) for group in self.groups)
-        return np.concatenate([square.take(_triangle(len(square))[2]) for square in products])
+        return np.concatenate([square.take(triangle(len(square))[2]) for square in products])
+
+
+class Stack(Pairs):
+    """The lower triangles of equal groups of points, given as (groups, size, variables)."""
+
+    def __init__(self, groups: np.ndarray) -> None:
+        self.groups, self.size = groups, groups.shape[1]
+        self.a = self.b = groups.reshape(-1, groups.shape[2])
+        self.rows, self.columns = _stacked(*groups.shape[:2])
+
+    def dot(self, at_a: np.ndarray, at_b: np.ndarray) -> np.ndarray:
+        left, right = (at.reshape(len(self.groups), self.size, at.shape[1]) for at in (at_a, at_b))
+        squares = (left @ right.transpose(0, 2, 1)).reshape(len(left), self.size**2)
+        return squares[:, triangle(self.size)[2]].ravel()
 
 
 @lru_cache(maxsize=2)
-def _triangle(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _stacked(groups: int, size: int) -> np.ndarray:
+    starts = size * np.arange(groups)[:, None]
+    return np.array([(starts + side).ravel() for side in triangle(size)[:2]])
+
+
+@lru_cache(maxsize=4)
+def triangle(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows, columns, and places in the flattened square."""
     rows, columns = np.tril_indices(size)
     return rows, columns, rows * size + columns

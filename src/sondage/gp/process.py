@@ -1,9 +1,10 @@
 """Gaussian processes, many at once: every array has one leading row for each member."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self, final
 
 import numpy as np
 from scipy.linalg import lapack
@@ -20,6 +21,7 @@ from sondage.lazy import cached_property
 # Variance added to keep exact repeats factorisable. It is nearly all a constant, because a share
 # of the signal would make many exact repeats count as evidence for a small signal.
 JITTER, RELATIVE_JITTER = 1e-8, 1e-11
+SHORTFALLS = (1e-9, 1e-6)  # of the largest variance: what rounding may have cost
 BAND_ABOVE = 400  # runs
 
 
@@ -81,6 +83,13 @@ class Process:
         return total
 
 
+def not_positive() -> SondageError:
+    return SondageError(
+        "The kernel is not positive semi-definite: its matrix on these runs has a "
+        "negative eigenvalue."
+    )
+
+
 def factors(triangles: np.ndarray, noise: np.ndarray) -> Iterator[np.ndarray]:
     """Each member's upper Cholesky factor of K + noise, in LAPACK's own memory order.
 
@@ -91,15 +100,12 @@ def factors(triangles: np.ndarray, noise: np.ndarray) -> Iterator[np.ndarray]:
     variances = triangles[:, diagonal]
     triangles[:, diagonal] = variances + (JITTER + RELATIVE_JITTER * variances + noise)
     for member, triangle in enumerate(triangles):
-        for shortfall in (1e-9, 1e-6, None):  # of the largest variance: what rounding may have cost
+        for shortfall in (*SHORTFALLS, None):
             factor, failed = lapack.dpotrf(lapack.dtpttr(size, triangle)[0], 0, 0, 1)  # in place
             if not failed:
                 break
             if shortfall is None:
-                raise SondageError(
-                    "The kernel is not positive semi-definite: its matrix on these runs has a "
-                    "negative eigenvalue."
-                )
+                raise not_positive()
             triangle[diagonal] += shortfall * variances[member].max()
         yield factor
 
@@ -158,12 +164,50 @@ class Outlook(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Posterior:
-    """The members conditioned on readings at `x`, with L Lᵀ = K + noise."""
+class Members(ABC):
+    """Gaussian processes that are conditioned on readings at `x`."""
 
     process: Process
     theta: Theta
     x: np.ndarray
+
+    @abstractmethod
+    def at(self, x: np.ndarray) -> Outlook: ...
+
+    @abstractmethod
+    def covariance(self, a: Outlook, b: Outlook) -> np.ndarray: ...
+
+    @abstractmethod
+    def extended(self, at: Outlook, y: np.ndarray, noise: np.ndarray) -> Self:
+        """With readings at the outlook's points too."""
+
+    @abstractmethod
+    def select(self, members: np.ndarray) -> Self: ...
+
+    @abstractmethod
+    def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """The error and the variance, noise included, of each reading as the others predict it."""
+
+    @property
+    def width(self) -> int:
+        """The numbers that a member holds for each point that it is asked about."""
+        return len(self.x)
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        return self.at(x).mean
+
+    def prior_mean(self, x: np.ndarray) -> np.ndarray:
+        return self.process.centre(x)(self.theta).values
+
+    def jitter(self, x: np.ndarray) -> np.ndarray:
+        return JITTER + RELATIVE_JITTER * self.process.variance(self.theta, x)
+
+
+@final
+@dataclass(frozen=True)
+class Posterior(Members):
+    """Exact, with L Lᵀ = K + noise."""
+
     whitener: np.ndarray  # L⁻¹: with it, all that follows is matrix products
     whitened: np.ndarray  # L⁻¹ (y − the prior mean)
     # A larger array that `whitener` is the corner of. Only the first extension may take it.
@@ -188,32 +232,27 @@ class Posterior:
         return self.whitener.transpose(0, 2, 1) @ self.whitener
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """The error and the variance, noise included, of each reading as the others predict it."""
         variance = 1 / np.einsum("pij,pij->pj", self.whitener, self.whitener)
         return self.coefficients * variance, variance
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         cross = self.process.matrix(self.theta, self.x, x)
-        return (self.coefficients[:, None] @ cross)[:, 0] + self._centre(x)
-
-    def _centre(self, x: np.ndarray) -> np.ndarray:
-        return self.process.centre(x)(self.theta).values
+        return (self.coefficients[:, None] @ cross)[:, 0] + self.prior_mean(x)
 
     def at(self, x: np.ndarray) -> Outlook:
         basis = self.whitener @ self.process.matrix(self.theta, self.x, x)
         prior = self.process.variance(self.theta, x)
         variance = np.maximum(prior - np.einsum("pnm,pnm->pm", basis, basis), 0)
-        return Outlook(x, (self.whitened[:, None] @ basis)[:, 0] + self._centre(x), variance, basis)
+        return Outlook(
+            x, (self.whitened[:, None] @ basis)[:, 0] + self.prior_mean(x), variance, basis
+        )
 
     def covariance(self, a: Outlook, b: Outlook) -> np.ndarray:
         prior = self.process.matrix(self.theta, a.x, b.x)
         return prior - a.basis.transpose(0, 2, 1) @ b.basis
 
-    def jitter(self, x: np.ndarray) -> np.ndarray:
-        return JITTER + RELATIVE_JITTER * self.process.variance(self.theta, x)
-
     def extended(self, at: Outlook, y: np.ndarray, noise: np.ndarray) -> "Posterior":
-        """With readings at the outlook's points too, by adding rows to each factor."""
+        """By adding rows to each factor."""
         n, new = len(self.x), len(at.x)
         total = at.variance + self.jitter(at.x) + noise
         if new == 1:

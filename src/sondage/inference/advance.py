@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from sondage.errors import SondageError
 from sondage.gp.frame import Frame
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood
@@ -10,9 +9,8 @@ from sondage.inference.methods import SMC
 from sondage.inference.model import Model
 from sondage.inference.readings import Readings, Scaling
 from sondage.inference.smc import filtered
-from sondage.inference.training import extended, trained
+from sondage.inference.training import extended, grown, trained
 
-MAX_READINGS = 5000  # memory grows with the square, and time with the cube
 RESCALE_AT, RESTART_AT = 1.6, 6.0  # drift of the readings' spread
 
 
@@ -20,8 +18,6 @@ def advance(
     earlier: Belief | None, model: Model, frame: Frame, readings: Readings, rng: np.random.Generator
 ) -> Belief:
     """The belief given all the readings, carried on from an earlier one if that still holds."""
-    if len(readings) > MAX_READINGS:
-        raise SondageError(f"At most {MAX_READINGS} readings can be modelled, not {len(readings)}.")
     wanted = readings.scaling(robust=len(model.outliers.log_prior) > 1)
     earlier = earlier if earlier and _still_serves(earlier.likelihood, readings, wanted) else None
     scaling, peaks = (
@@ -32,6 +28,9 @@ def advance(
         likelihood = Likelihood(model, frame, readings, scaling, peaks)
         if earlier and earlier.cloud.z.shape[1] != likelihood.hyperparameters.size:
             earlier = None
+        if likelihood.is_large:
+            return grown(earlier, likelihood, rng).locally_scaled()
+        likelihood.require_exact()
         infer = filtered if isinstance(likelihood.method, SMC) else trained
         earlier = infer(earlier, likelihood, rng)
         if model.local_scale:

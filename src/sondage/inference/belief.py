@@ -5,12 +5,15 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from sondage.gp.approximate import Approximate
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
+from sondage.gp.nearby import Nearby
 from sondage.gp.noise import SUSPICIOUS
-from sondage.gp.process import Posterior
+from sondage.gp.process import Members, Posterior
+from sondage.inference import large
 from sondage.inference.likelihood import Likelihood
-from sondage.inference.local import LocalScale
+from sondage.inference.local import Judged, LocalScale
 from sondage.inference.methods import SMC
 from sondage.inference.mixture import Mixture
 from sondage.inference.model import Model
@@ -27,10 +30,15 @@ SUSPECT = 0.5  # outlier probability
 class Belief:
     likelihood: Likelihood
     cloud: Cloud
-    members: Posterior
+    members: Members
     chains: np.ndarray | None = None  # MCMC's z: (draws, chains, hyperparameters)
     optima: list[Optimum] | None = None  # if they were found on these very readings
     local_scale: LocalScale | None = None
+
+    @property
+    def exact(self) -> Posterior:
+        assert isinstance(self.members, Posterior)
+        return self.members
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -41,7 +49,7 @@ class Belief:
         noise = self.likelihood.expected_noise(theta, x)
         if self.local_scale is None or self.likelihood.mostly_stated:
             return noise
-        return noise * np.minimum(self.local_scale(x), 1)
+        return noise * self.local_scale.on_noise(x)
 
     @cached_property
     def leading(self) -> Mixture:
@@ -62,11 +70,15 @@ class Belief:
         """With a local scale, if its model has one. Like the rest, that is learnt at a training."""
         if self.local_scale or not self.likelihood.model.local_scale or self.trained_on < 3:
             return self
-        member, grades = self.leading.members.first(self.trained_on), self.leader[1]
-        errors, totals = (values[0] for values in member.leave_one_out())
-        noise = self.likelihood.noise(member.theta, grades[None, : self.trained_on])[0]
-        response = np.maximum(totals - noise, member.jitter(member.x)[0])
-        return replace(self, local_scale=LocalScale(self.likelihood, errors, response, noise))
+        member, runs = self.leading.members, self.trained_on
+        member = member.first(runs) if isinstance(member, Posterior) else member
+        errors, totals = (values[0, :runs] for values in member.leave_one_out())
+        noise = self.likelihood.noise(member.theta, self.leader[1][None, :runs])[0]
+        response = np.maximum(totals - noise, member.jitter(member.x[:runs])[0])
+        alone, stretches = Judged(np.arange(runs), errors, response, noise), None
+        if isinstance(member, Nearby) and member.x.shape[1] > 1:
+            stretches = large.by_stretches(self.likelihood, member, runs)
+        return replace(self, local_scale=LocalScale(self.likelihood, alone, stretches))
 
     @property
     def doubted(self) -> np.ndarray:
@@ -97,6 +109,8 @@ class Belief:
             for f in fields(part)
         }
         arrays |= {} if self.chains is None else {"chains": self.chains}
+        if isinstance(self.members, Approximate):
+            arrays["left_out"] = self.members.left_out
         np.savez(file, scaling=likelihood.scaling, peaks=likelihood.peaks, **arrays)
         return file.getvalue()
 
@@ -107,5 +121,11 @@ class Belief:
         readings = Readings(**{f.name: arrays[f.name][()] for f in fields(Readings)})
         scaling, peaks = Scaling(*arrays["scaling"].tolist()), tuple(arrays["peaks"].tolist())
         likelihood = Likelihood(model, frame, readings, scaling, peaks)
-        members = likelihood.posterior(cloud.z, cloud.grades)
+        members = (
+            large.restored(
+                likelihood, cloud.z[0], cloud.grades[0], cloud.moved_at, arrays["left_out"]
+            )
+            if "left_out" in arrays
+            else likelihood.posterior(cloud.z, cloud.grades)
+        )
         return cls(likelihood, cloud, members, arrays.get("chains")).locally_scaled()

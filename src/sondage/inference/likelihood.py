@@ -5,25 +5,28 @@ of grades says how many of the readings a density covers.
 """
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from sondage.errors import SondageError
 from sondage.gp import noise
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Formula, Hyperparameters, Theta, count
 from sondage.gp.peaks import Peak
 from sondage.gp.process import Conditioning, Outlook, Posterior, Process
 from sondage.inference.constraints import Constraints
-from sondage.inference.methods import SMC, Auto, Method
+from sondage.inference.methods import SMC, Auto, Method, Mode
 from sondage.inference.model import Model
 from sondage.inference.readings import MODESTY, Readings, Scaling
 from sondage.lazy import cached_property
 
 PEAK_WIDTH, DIP_WIDTH = 0.07, 0.02  # of each range
 LIMIT = 3000.0  # spreads: an overflow code such as 9.9e37 need be no more absurd than this
+MAX_EXACT = 5000  # runs: memory grows with the square, and time with the cube
 NEIGHBOURS = 6  # the runs whose stated noise tells of that at an untried point
 
 
@@ -85,16 +88,36 @@ class Likelihood:
         rugged = len(known.rugged) > 0 or isinstance(self.model.noise, noise.Field)
         return given.choice(len(self.y), rugged) if isinstance(given, Auto) else given
 
+    @property
+    def is_large(self) -> bool:
+        """Whether its posterior is approximate."""
+        return self.readings.are_many and isinstance(self.method, Mode)
+
+    def require_exact(self) -> None:
+        if (runs := len(self.y)) > MAX_EXACT:
+            raise SondageError(
+                f"This takes an exact Gaussian process, and so at most {MAX_EXACT} readings, not "
+                f"{runs}. With their default inference, maps, regions and fits predict from more."
+            )
+
+    def on(self, runs: np.ndarray) -> "Likelihood":
+        """Of only these runs, with the same hyperparameters."""
+        readings, part = self.readings, copy(self)
+        part.readings = replace(
+            readings, x=readings.x[runs], y=readings.y[runs], variance=readings.variance[runs]
+        )
+        part.x, part.y, part.stated = self.x[runs], self.y[runs], self.stated[runs]
+        part.grade_prior, part.constraints = self.grade_prior[runs], self.constraints
+        return part
+
     @cached_property
     def grade_prior(self) -> np.ndarray:
         """The log prior of each run's grades: (runs, grades)."""
         outliers = self.model.outliers
         doubting = outliers.inflation >= noise.SUSPICIOUS
-        barred = np.outer(
-            self.readings.trusted(None if self.model.local_scale else self.peaks), doubting
-        )
-        logs = np.where(barred, -np.inf, outliers.log_prior)
-        return logs - log_sum(logs)[:, None]
+        logs = np.array([outliers.log_prior, np.where(doubting, -np.inf, outliers.log_prior)])
+        trusted = self.readings.trusted(None if self.model.local_scale else self.peaks)
+        return (logs - log_sum(logs)[:, None])[trusted.astype(int)]
 
     @property
     def log_jacobian(self) -> float:
@@ -110,7 +133,7 @@ class Likelihood:
     def allowed(self, grades: np.ndarray) -> np.ndarray:
         """A repeat can confirm an earlier run, and so bar the grades that doubted it."""
         runs = grades.shape[1]
-        barred = np.isinf(self.grade_prior[range(runs), grades])
+        barred = np.isinf(self.grade_prior[np.arange(runs), grades])
         return np.where(barred, self.grade_prior[:runs].argmax(axis=1), grades)
 
     def continues(self, old: "Likelihood") -> bool:
@@ -158,6 +181,7 @@ class Likelihood:
         return KDTree(self.x[~np.isnan(self.stated)])
 
     def conditioning(self, runs: int) -> Conditioning:
+        self.require_exact()
         return Conditioning(self.process, self.x[:runs], self.y[:runs])
 
     def log_density(self, prior: Conditioning, z: np.ndarray, grades: np.ndarray) -> np.ndarray:

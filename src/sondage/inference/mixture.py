@@ -9,9 +9,10 @@ from scipy.special import ndtr, ndtri
 from sondage.errors import SondageError
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
-from sondage.gp.process import Outlook, Posterior, factors
+from sondage.gp.process import Members, Outlook, factors
 from sondage.inference.local import LocalScale
 from sondage.inference.particles import systematic
+from sondage.inference.spreading import spread
 
 CHUNK = 2**20  # matrix entries at once, so that memory does not grow with the points asked about
 MAX_JOINT = 5000  # points in a joint draw, whose cost grows with their cube
@@ -36,7 +37,7 @@ class Prediction:
 class Mixture:
     """On the scaled problem, unless a method says that it gives the user's units."""
 
-    members: Posterior
+    members: Members
     weights: np.ndarray
     expected_noise: Callable[[Theta, np.ndarray], np.ndarray]
     local_scale: LocalScale | None = None
@@ -79,7 +80,7 @@ class Mixture:
         return replace(self, members=self.members.extended(at, at.mean, noisiness * self.noise(x)))
 
     def chunks(self, x: np.ndarray) -> list[np.ndarray]:
-        size = max(1, CHUNK // len(self.members.x) // max(len(self.weights), x.shape[1]))
+        size = max(1, CHUNK // self.members.width // max(len(self.weights), x.shape[1]))
         return [x[start : start + size] for start in range(0, max(len(x), 1), size)]
 
     def mean(self, x: np.ndarray) -> np.ndarray:
@@ -99,8 +100,8 @@ class Mixture:
         return self._in_units(*self.moments(x))
 
     def _in_units(self, means: np.ndarray, sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        link, centre, spread = self.frame.link, self.frame.centre, self.frame.spread
-        return pooled(self.weights, *link.moments(centre + spread * means, spread * sds))
+        link, centre, unit = self.frame.link, self.frame.centre, self.frame.spread
+        return pooled(self.weights, *link.moments(centre + unit * means, unit * sds))
 
     def chance_between(self, x: np.ndarray, above: float, below: float) -> np.ndarray:
         """That the true response lies between two values in the user's units."""
@@ -111,7 +112,7 @@ class Mixture:
 
     def predict(self, x: np.ndarray) -> Prediction:
         """In the user's units."""
-        return Prediction(*np.concatenate([self._summary(part) for part in self.chunks(x)], axis=1))
+        return Prediction(*np.hstack(spread(self._summary, self.chunks(x))))
 
     def _summary(self, x: np.ndarray) -> np.ndarray:
         frame, (means, sds) = self.frame, self.moments(x)

@@ -1,6 +1,7 @@
 """The log posterior of one set of hyperparameters with its gradient, and the climb to its top."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -24,6 +25,9 @@ class Objective:
         self.groups = groups or [Group(np.arange(len(x)), 0)]
         self._covariance = likelihood.process.between(Triangles(x, [g.runs for g in self.groups]))
         self._centre, self._noise = likelihood.process.centre(x), likelihood.unstated_noise(x)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Objective, (self.likelihood, self.grades, self.groups)  # its formulas are closures
 
     def __call__(self, z: np.ndarray) -> tuple[float, np.ndarray]:
         likelihood, outliers = self.likelihood, self.likelihood.model.outliers

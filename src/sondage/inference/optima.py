@@ -1,6 +1,7 @@
 """The distinct optima of the hyperparameters, and what their Hessians say about them."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
@@ -8,6 +9,7 @@ from scipy.special import softmax
 from sondage.inference.likelihood import Likelihood, log_sum
 from sondage.inference.mode import TOLERANCE, quick_groups, scanned, search_groups
 from sondage.inference.objective import Objective
+from sondage.inference.spreading import spread
 from sondage.lazy import cached_property
 
 FINE = 1e-4  # in log posterior
@@ -96,7 +98,7 @@ def find_optima(
     quick = Objective(likelihood, grades, groups) if groups else exact
     rough = quick if search_groups(likelihood) else exact
     starts = [z, *scanned(likelihood, z, grades), *likelihood.constraints.draws(count, rng)][:count]
-    ends = sorted((rough.climb(start, TOLERANCE) for start in starts), key=lambda e: -e[1])
+    ends = sorted(spread(partial(rough.climb, tolerance=TOLERANCE), starts), key=lambda e: -e[1])
     prints: list[np.ndarray] = []
     optima: list[Optimum] = []
 

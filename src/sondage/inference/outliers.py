@@ -6,14 +6,17 @@ variance 1 / Q_ii. Less the run's present noise, that is the variance of the res
 
 import numpy as np
 from scipy.linalg import blas
-from scipy.special import log_softmax
+from scipy.spatial import KDTree
+from scipy.special import log_softmax, softmax
 
 from sondage.gp.noise import SUSPICIOUS
-from sondage.gp.process import Posterior
+from sondage.gp.process import Members, Posterior
 from sondage.inference.likelihood import Likelihood, log_normal
 from sondage.inference.local import apart, nearest_others
+from sondage.inference.readings import AGREEMENT
 
 COMPANY, NEIGHBOURS = 3, 10
+LINE = 3.0  # times the distance to the last neighbour: a step that stays on a scan line
 MILD = 1.0  # log odds: changes this small hardly affect each other
 
 
@@ -44,48 +47,70 @@ def redraw_grades(
     return grades
 
 
-def _log_chances(
+def log_chances(
     likelihood: Likelihood,
-    members: Posterior,
+    members: Members,
     grades: np.ndarray,
     left_out: tuple[np.ndarray, np.ndarray],
-    allowance: np.ndarray | float = 0.0,
+    added: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """Of each grade, from the leave-one-out errors and variances: (members, runs, grades)."""
     ordinary = likelihood.ordinary_noise(members.theta, slice(None))
-    response = _response(likelihood, members, grades, left_out[1]) + allowance
+    response = _response(likelihood, members, grades, left_out[1]) + added
     variances = response[..., None] + likelihood.model.outliers.variances(ordinary)
     return log_softmax(log_normal(left_out[0][..., None], variances) + likelihood.grade_prior, -1)
 
 
 def _response(
-    likelihood: Likelihood, members: Posterior, grades: np.ndarray, total: np.ndarray
+    likelihood: Likelihood, members: Members, grades: np.ndarray, total: np.ndarray
 ) -> np.ndarray:
     return np.maximum(total - likelihood.noise(members.theta, grades), members.jitter(members.x))
 
 
-def _allowance(
+def allowance(
     likelihood: Likelihood,
-    members: Posterior,
+    members: Members,
     grades: np.ndarray,
     left_out: tuple[np.ndarray, np.ndarray],
+    nearest: np.ndarray | None = None,
 ) -> np.ndarray | float:
     """The variance to add where several neighbours are odd too. That is an edge or rough ground."""
     if not likelihood.model.local_scale or len(members.x) <= COMPANY:
         return 0.0
     ordinary = likelihood.ordinary_noise(members.theta, slice(None))
     expected = _response(likelihood, members, grades, left_out[1]) + ordinary
-    nearest = nearest_others(apart(members.x, members.process.frame.choices), NEIGHBOURS)[1]
+    nearest = neighbours(members) if nearest is None else nearest
     oddness = np.sort((left_out[0] ** 2 / expected)[:, nearest])[..., -COMPANY]
-    return expected * np.maximum(oddness - 1, 0)
+    added = expected * np.maximum(oddness - 1, 0)
+    if likelihood.is_large:
+        # Where scan lines disagree, a run that its own line bears out is no lone mistake.
+        added += left_out[0] ** 2 * _continued(likelihood, left_out[0][0], nearest)
+    return added
 
 
-def outlier_probability(
-    likelihood: Likelihood, members: Posterior, grades: np.ndarray
-) -> np.ndarray:
+def _continued(likelihood: Likelihood, errors: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """Whether a run close by, just before or after it, read much the same."""
+    x, y = likelihood.x, likelihood.y
+    reach, runs = LINE * np.linalg.norm(x - x[nearest[:, -1]], axis=1), np.arange(len(y))
+    beside = np.array([runs - 1, runs + 1]) % len(y)
+    close = np.linalg.norm(x[beside] - x, axis=2) <= reach
+    return (close & (np.abs(y[beside] - y) < AGREEMENT * np.abs(errors))).any(axis=0)
+
+
+def neighbours(members: Members) -> np.ndarray:
+    tree = KDTree(apart(members.x, members.process.frame.choices))
+    return nearest_others(tree, NEIGHBOURS, np.arange(tree.n))[1]
+
+
+def medians(logs: np.ndarray) -> np.ndarray:
+    """Each run's median grade, from the logs of numbers in proportion to the chances."""
+    return (softmax(logs, axis=1).cumsum(axis=1) < 0.5).sum(axis=1)
+
+
+def outlier_probability(likelihood: Likelihood, members: Members, grades: np.ndarray) -> np.ndarray:
     """(members, runs). Averaging these has far less Monte Carlo error than counting grades."""
     state = likelihood, members, grades, members.leave_one_out()
-    chances = np.exp(_log_chances(*state, _allowance(*state)))
+    chances = np.exp(log_chances(*state, allowance(*state)))
     return chances @ (likelihood.model.outliers.inflation >= SUSPICIOUS)
 
 
@@ -117,12 +142,12 @@ class _Regrading:
         )
         self.grades[run] = grade
 
-    def sweep(self, bonus: np.ndarray | float, allowance: np.ndarray | float) -> None:
+    def sweep(self, bonus: np.ndarray | float, added: np.ndarray | float) -> None:
         """The worst run goes first, since an outlier makes its neighbours look wrong too."""
         runs, changed = np.arange(len(self.grades)), np.zeros(len(self.grades), bool)
         while True:
-            logs = log_softmax(_log_chances(*self.state, allowance)[0] + bonus, axis=1)
-            median = (np.exp(logs).cumsum(axis=1) < 0.5).sum(axis=1)
+            logs = log_chances(*self.state, added)[0] + bonus
+            median = medians(logs)
             if not (waiting := np.flatnonzero((median != self.grades) & ~changed)).size:
                 return
             gains = (logs[runs, median] - logs[runs, self.grades])[waiting]
@@ -139,12 +164,12 @@ def typical_grades(
     regrading.sweep(suspicion * (likelihood.model.outliers.inflation >= SUSPICIOUS), 0.0)
     if likelihood.model.local_scale:
         # Only with the outliers set aside does it show which of them have company.
-        regrading.sweep(0.0, _allowance(*regrading.state))
+        regrading.sweep(0.0, allowance(*regrading.state))
     return regrading.grades
 
 
 def log_share_of_grades(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> float:
     """What turns log p(y | grades) into log p(y), if the grades are independent given the data."""
     member, runs = likelihood.posterior(z[None], grades[None]), np.arange(len(grades))
-    logs = _log_chances(likelihood, member, grades[None], member.leave_one_out())[0]
+    logs = log_chances(likelihood, member, grades[None], member.leave_one_out())[0]
     return float((likelihood.grade_prior - np.maximum(logs, -1e300))[runs, grades].sum())

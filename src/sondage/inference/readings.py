@@ -14,6 +14,8 @@ AGREEMENT = 0.25  # of a reading's distance from the median
 MODESTY = 1.0  # spreads: untried settings are expected to do this much worse than those sought out
 FAR = 6.0  # a gap of this many times the span of the readings inside it sets a reading apart
 SHOULDER, ABSURD = 0.1, 1e6
+MANY = 3000  # readings of a map
+TWINS, SCATTER_FROM = 4, 64  # the repeats of a run that are compared with it, if there are many
 
 
 class Scaling(NamedTuple):
@@ -44,10 +46,30 @@ class Readings:
     def has_signal(self) -> bool:
         return len(self) > 1 and bool(np.ptp(self.y) > 0)
 
+    @property
+    def are_many(self) -> bool:
+        return self.mapped and len(self) > MANY
+
+    @property
+    def tolerance(self) -> float:
+        """Runs this close are at the same setting. Among many, mere neighbours are closer still."""
+        spacing = len(self) ** (-1 / self.x.shape[1])
+        return min(SAME_SETTING, 0.3 * spacing) if self.are_many else SAME_SETTING
+
     @cached_property
     def _twins(self) -> tuple[np.ndarray, np.ndarray]:
         """Each run and each run at the same setting, itself included."""
-        first, second = KDTree(self.x).query_pairs(SAME_SETTING, np.inf, output_type="ndarray").T
+        if self.are_many:
+            # Cells of a fixed size, and only a few from each, so the pairs stay in proportion.
+            cells = np.rint(self.x * 2 ** np.ceil(-np.log2(self.tolerance)))
+            keys = cells @ np.random.default_rng(0).random(cells.shape[1])
+            order = np.argsort(keys, kind="stable")
+            pairs = np.hstack([[order[:-k], order[k:]] for k in range(1, TWINS + 1)])
+            first, second = pairs[:, keys[pairs[0]] == keys[pairs[1]]]
+        else:
+            first, second = (
+                KDTree(self.x).query_pairs(SAME_SETTING, np.inf, output_type="ndarray").T
+            )
         runs = np.arange(len(self))
         return np.hstack([runs, first, second]), np.hstack([runs, second, first])
 
@@ -82,7 +104,7 @@ class Readings:
     @cached_property
     def _flanked(self) -> np.ndarray:
         """On a map, runs with no repeat, but a close neighbour that stands out as much."""
-        if not self.mapped:
+        if not self.mapped or self.are_many:
             return np.zeros(len(self), bool)
         run, other = KDTree(self.x).query_pairs(2.1 * SAME_SETTING, np.inf, output_type="ndarray").T
         excess = self.y - np.median(self.y)
@@ -104,7 +126,7 @@ class Readings:
         variance = self.variance.copy()
         for runs in self.replicates if (variance == 0).any() else ():
             if len(exact := runs[self.variance[runs] == 0]) > 1:
-                gaps = np.abs(self.y[exact, None] - self.y[exact])
+                gaps = np.abs(self.y[exact, None] - self.y[exact[:SCATTER_FROM]])
                 variance[exact] = np.median(gaps, axis=1) ** 2
         return variance
 
@@ -124,7 +146,7 @@ class Readings:
         A quantile or a MAD would shrink to the noise once a search crowds its optimum, or to 0 when
         many readings tie.
         """
-        values = np.unique(self.y).tolist()
+        values = np.unique(self.y)
         low = (len(values) + 1) // 4 if len(values) > 4 else 0
         high = len(values) - 1 - low
         while True:
@@ -139,10 +161,7 @@ class Readings:
         inside = (self.y >= values[low]) & (self.y <= values[high])
         # On a map, a far reading is a peak if the run nearest to it stands out too.
         excess = self.y - np.median(self.y)
-        for run in (
-            np.flatnonzero(~inside & (np.abs(excess) < ABSURD * reach)) if self.mapped else ()
-        ):
-            gaps = np.abs(self.x - self.x[run]).max(axis=1)
-            gaps[run] = np.inf
-            inside[run] = excess[gaps.argmin()] / excess[run] > SHOULDER
+        if self.mapped and len(far := np.flatnonzero(~inside & (np.abs(excess) < ABSURD * reach))):
+            first, second = KDTree(self.x, balanced_tree=False).query(self.x[far], 2, p=np.inf)[1].T
+            inside[far] = excess[np.where(first == far, second, first)] / excess[far] > SHOULDER
         return inside

@@ -47,7 +47,7 @@ def _carried(earlier: Belief, new: Likelihood, rng: np.random.Generator) -> tupl
     """The earlier particles under the new scaling, peaks and priors."""
     old, cloud, runs = earlier.likelihood, earlier.cloud, len(earlier.members.x)
     if new.continues(old) and np.array_equal(new.allowed(cloud.grades), cloud.grades):
-        return cloud, earlier.members
+        return cloud, earlier.exact
     # With amplitudes kept as they were in the user's units, the two targets are already close.
     shift = new.hyperparameters.shift_for(old.scaling.spread / new.scaling.spread)
     old_prior, new_prior = old.conditioning(runs), new.conditioning(runs)

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from sondage.gp.approximate import Approximate
+from sondage.inference import large
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.mcmc import run_chains
@@ -47,6 +49,17 @@ def trained(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Gener
         share = log_share_of_grades(likelihood, optima[0].z, grades)
         cloud = replace(cloud, log_evidence=cloud.log_evidence + share)
     return Belief(likelihood, cloud, members, chains, optima)
+
+
+def grown(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Generator) -> Belief:
+    """As `trained`, for many runs."""
+    if earlier and earlier.likelihood.is_large and _is_current(earlier, likelihood):
+        return extended(earlier, likelihood)
+    start = _beginning(earlier, likelihood, rng)[0]
+    z, grades, member = large.find_mode(
+        likelihood, start, likelihood.allowed(likelihood.first_grades[None])[0]
+    )
+    return Belief(likelihood, _even(z[None], grades[None]), member)
 
 
 def _even(z: np.ndarray, grades: np.ndarray) -> Cloud:
@@ -97,7 +110,7 @@ def _is_current(earlier: Belief, likelihood: Likelihood) -> bool:
 
 def _is_surprised(belief: Belief) -> bool:
     """Whether a doubted reading has been borne out, or a new one shows its scale to be far out."""
-    trained, members, likelihood = belief.cloud.moved_at, belief.members, belief.likelihood
+    trained, members, likelihood = belief.cloud.moved_at, belief.exact, belief.likelihood
     borne_out = not np.array_equal(likelihood.allowed(belief.cloud.grades), belief.cloud.grades)
     if belief.local_scale is None:
         return borne_out
@@ -113,6 +126,14 @@ def extended(earlier: Belief, likelihood: Likelihood) -> Belief:
     cloud, members, known = earlier.cloud, earlier.members, len(earlier.members.x)
     if known == len(likelihood.y):
         return earlier
+    if isinstance(members, Approximate):
+        scale = np.maximum(earlier.mixture.scale(likelihood.x[known:]), 1)
+        grades, members = large.extended(likelihood, members, cloud.grades[0], scale)
+        same = np.array_equal(grades[: cloud.moved_at], cloud.grades[0, : cloud.moved_at])
+        scaled = earlier.local_scale if same else None
+        cloud = replace(cloud, grades=grades[None])
+        return Belief(likelihood, cloud, members, local_scale=scaled).locally_scaled()
+    members = earlier.exact
     at, variances, joint = likelihood.next_readings(members, len(likelihood.y) - known)
     grades = joint.argmax(axis=2)
     if likelihood.model.local_scale:

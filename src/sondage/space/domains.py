@@ -37,6 +37,13 @@ def distances(space: Space, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return cdist(space.encode(a), space.encode(b), "chebyshev")
 
 
+def clearance(space: Space, points: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """The distance from each point to the nearest of those taken."""
+    if len(points) * len(taken) <= 2**20:
+        return distances(space, points, taken).min(axis=1, initial=np.inf)
+    return KDTree(space.encode(taken), balanced_tree=False).query(space.encode(points), p=np.inf)[0]
+
+
 class Listed:
     """A finite list of points."""
 
