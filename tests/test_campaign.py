@@ -329,7 +329,7 @@ def test_a_renamed_result_is_an_error_and_not_a_loss(tmp_path):
 def test_too_many_readings_are_kept_but_not_modelled():
     campaign = sd.Campaign(LINE, GOAL)
     campaign.tell(pd.DataFrame({"x": 0.5, "y": range(5001)}))
-    with pytest.raises(sd.SondageError, match="At most 5000"):
+    with pytest.raises(sd.SondageError, match="at most 5000"):
         campaign.ask()
     assert len(campaign.runs) == 5001
 

@@ -30,8 +30,14 @@ class Anchors(NamedTuple):
         """By pivoted Cholesky: as few as leave no more than this variance at the other points."""
         matrix = process.matrix(theta, x, x)[0]
         least = max(remainder, 1e-11 * matrix.diagonal().max())
-        factor, order, rank, _ = lapack.dpstrf(matrix.T, least, lower=True, overwrite_a=True)
-        return cls(process, theta, x[order[:rank] - 1], np.tril(factor[:rank, :rank]))
+        _, order, rank, _ = lapack.dpstrf(matrix.T, least, lower=True, overwrite_a=True)
+        return cls.at(process, theta, x[order[:rank] - 1])
+
+    @classmethod
+    def at(cls, process: Process, theta: Theta, x: np.ndarray) -> "Anchors":
+        matrix = process.matrix(theta, x, x)[0]
+        matrix[np.diag_indices(len(x))] *= 1 + 1e-13
+        return cls(process, theta, x, cholesky(matrix, lower=True, check_finite=False))
 
     def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """a(x), as (anchors, points), and the remainder's variance."""

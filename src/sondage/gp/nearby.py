@@ -24,7 +24,10 @@ STEP = 0.01  # of a range
 
 
 class Settings(NamedTuple):
-    """The distinct settings, each with its repeats merged into one reading."""
+    """The distinct settings, each with its repeats merged into one reading.
+
+    The last is a blank that says nothing, to stand in where a layer has too few.
+    """
 
     of_run: np.ndarray
     x: np.ndarray
@@ -43,7 +46,8 @@ class Nearby(Approximate):
         first, of_run = evenly.distinct_rows(self.x)
         total = np.bincount(of_run, self._precision)
         mean = np.bincount(of_run, self._precision * self.residual) / total
-        return Settings(of_run, self.x[first], mean, 1 / total)
+        x = self.x[np.append(first, 0)]
+        return Settings(of_run, x, np.append(mean, 0), np.append(1 / total, 1e30))
 
     @cached_property
     def _stretch(self) -> np.ndarray:
@@ -51,19 +55,18 @@ class Nearby(Approximate):
 
     @cached_property
     def _layers(self) -> list[tuple[np.ndarray, KDTree, int]]:
-        x = self._settings.x * self._stretch
+        x = self._settings.x[:-1] * self._stretch
         luck = np.random.default_rng(0).random(len(x))
         depth = (luck[:, None] < float(THINNING) ** -np.arange(1, len(TAKEN))).sum(axis=1)
         layers = [(np.flatnonzero(depth == i), taken) for i, taken in enumerate(TAKEN)]
         return [
-            (held, KDTree(x[held], balanced_tree=False), min(taken, len(held) - 1))
+            (np.append(held, len(x)), KDTree(x[held], balanced_tree=False), taken)
             for held, taken in layers
-            if len(held) > 1
         ]
 
     def _neighbours(self, x: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         """The settings to condition each point on, other than its `own`."""
-        found = [np.empty((len(x), 0), int)]
+        found = []
         for held, tree, taken in self._layers:
             near = held[tree.query(x * self._stretch, range(1, taken + 1 + (own is not None)))[1]]
             if own is not None:

@@ -110,7 +110,7 @@ class Belief:
         }
         arrays |= {} if self.chains is None else {"chains": self.chains}
         if isinstance(self.members, Approximate):
-            arrays["left_out"] = self.members.left_out
+            arrays |= large.saved(self.members)
         np.savez(file, scaling=likelihood.scaling, peaks=likelihood.peaks, **arrays)
         return file.getvalue()
 
@@ -122,9 +122,7 @@ class Belief:
         scaling, peaks = Scaling(*arrays["scaling"].tolist()), tuple(arrays["peaks"].tolist())
         likelihood = Likelihood(model, frame, readings, scaling, peaks)
         members = (
-            large.restored(
-                likelihood, cloud.z[0], cloud.grades[0], cloud.moved_at, arrays["left_out"]
-            )
+            large.restored(likelihood, cloud, arrays)
             if "left_out" in arrays
             else likelihood.posterior(cloud.z, cloud.grades)
         )

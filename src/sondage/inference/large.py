@@ -4,6 +4,7 @@ The hyperparameters are learnt from a sample of the runs. The posterior then tak
 through nearest neighbours or through anchors, whichever is closer to the exact one.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -18,10 +19,11 @@ from sondage.inference.likelihood import Likelihood, log_normal
 from sondage.inference.local import NEIGHBOURS, Judged, LocalScale, Stretches, apart
 from sondage.inference.mode import ROUNDS, SUSPICION, TOLERANCE, quick_groups, scanned
 from sondage.inference.objective import Objective
-from sondage.inference.outliers import allowance, log_chances, medians, neighbours
+from sondage.inference.outliers import COMPANY, allowance, log_chances, medians, neighbours
+from sondage.inference.particles import Cloud
 from sondage.inference.spreading import spread
 
-SAMPLE, CLUSTER = (6000, 20_000), 16  # runs
+SAMPLE, CLUSTER, SHARPEST = (6000, 20_000), 16, 4  # runs
 CANDIDATES, PROBES = 2000, 256
 CLOSE, BETTER = 0.003, 0.7  # the anchors' remainder, over the variance that neighbours leave
 SWEEPS, QUIETER = 5, 4
@@ -38,8 +40,18 @@ def sample_of(likelihood: Likelihood, runs: int) -> np.ndarray:
     x = apart(likelihood.x[distinct], likelihood.process.frame.choices)
     size = int(np.clip(len(x) // 4, *SAMPLE))
     scattered = np.random.default_rng(0).choice(len(x), size // 6, replace=False)
-    clusters = KDTree(x, balanced_tree=False).query(x[scattered[: size // CLUSTER]], CLUSTER)[1]
+    tree = KDTree(x, balanced_tree=False)
+    centres = np.append(scattered[: size // CLUSTER], _sharpest(tree, likelihood.y[distinct]))
+    clusters = tree.query(x[centres], CLUSTER)[1]
     return distinct[np.union1d(scattered, clusters)]
+
+
+def _sharpest(tree: KDTree, y: np.ndarray) -> np.ndarray:
+    """Runs that stand out from their neighbours, with company: a narrow peak must not be missed."""
+    near = tree.query(tree.data, CLUSTER)[1]
+    contrast = np.abs(y - np.median(y[near], axis=1))
+    shared = np.sort(contrast[near[:, : CLUSTER // 2]], axis=1)[:, -COMPANY]
+    return np.argsort(-shared)[:SHARPEST]
 
 
 def objective_on(likelihood: Likelihood, grades: np.ndarray) -> Objective:
@@ -62,8 +74,12 @@ def find_mode(
         z = objective.climb(z, TOLERANCE)[0]
     z = _quietened(sample, z, objective.grades)
     grades, member = _regraded(likelihood, _nearby(likelihood, z, grades), grades)
-    if anchors := _anchors(likelihood, z, len(grades)):
-        grades, member = _regraded(likelihood, Inducing.like(member, anchors), grades)
+    if anchors := _anchors(member):
+        other_grades, other = _regraded(likelihood, Inducing.like(member, anchors), grades)
+        # Anchors would smooth away a narrow peak, of which the kernel may know little.
+        sound = likelihood.model.outliers.inflation[grades] < SUSPICIOUS
+        if np.linalg.norm(other.left_out[0, sound]) <= np.linalg.norm(member.left_out[0, sound]):
+            grades, member = other_grades, other
     return z, grades, member
 
 
@@ -85,13 +101,16 @@ def _quietened(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> np.
     return best[0]
 
 
-def restored(
-    likelihood: Likelihood, z: np.ndarray, grades: np.ndarray, trained: int, left_out: np.ndarray
-) -> Approximate:
-    member = replace(_nearby(likelihood, z, grades), left_out=left_out)
-    return (
-        Inducing.like(member, anchors) if (anchors := _anchors(likelihood, z, trained)) else member
-    )
+def saved(member: Approximate) -> dict[str, np.ndarray]:
+    anchors = {"anchors": member.anchors.x} if isinstance(member, Inducing) else {}
+    return {"left_out": member.left_out} | anchors
+
+
+def restored(likelihood: Likelihood, cloud: Cloud, arrays: Mapping[str, np.ndarray]) -> Approximate:
+    member = replace(_nearby(likelihood, cloud.z[0], cloud.grades[0]), left_out=arrays["left_out"])
+    if "anchors" not in arrays:
+        return member
+    return Inducing.like(member, Anchors.at(member.process, member.theta, arrays["anchors"]))
 
 
 def extended(
@@ -136,12 +155,12 @@ def _nearby(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> Nearby
     return Nearby(process, theta, x, residual, noise, np.zeros((2, len(x))))
 
 
-def _anchors(likelihood: Likelihood, z: np.ndarray, runs: int) -> Anchors | None:
-    """Those that stand for the first `runs`, unless neighbours leave less unknown."""
-    member = _nearby(likelihood, z, np.full(runs, likelihood.model.outliers.log_prior.argmax()))
+def _anchors(member: Approximate) -> Anchors | None:
+    """Those that stand for the runs, unless they would leave more unknown than neighbours do."""
+    runs = len(member.x)
     drawn = np.random.default_rng(0).choice(runs, min(PROBES + CANDIDATES, runs), replace=False)
     probes, candidates = np.split(drawn, [min(PROBES, runs // 2)])
-    left = member.predicted_by_others(probes)[1].mean()
+    left = member.left_out[1].mean()
     anchors = Anchors.among(member.process, member.theta, member.x[candidates], CLOSE * left)
     return anchors if anchors.split(member.x[probes])[1].mean() < BETTER * left else None
 
