@@ -1,0 +1,121 @@
+"""Runs as hosts pass them: plain records, with keys of their own, and sometimes more than once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import sondage as sd
+from sondage.campaign.intake import names
+from sondage.campaign.recognising import alike
+
+ID = "_id"
+UNREAD = ("open", "interrupted", "cancelled")
+
+Row = dict[str, Any]
+Situated = Mapping[str, Any] | Callable[[], Mapping[str, Any]] | None  # as `Campaign.run` takes it
+
+
+def labelled(options: Sequence[Any]) -> dict[str, Any]:
+    """Options of any type, under words that a `Choice` can hold."""
+    words = [str(option).strip() for option in options]
+    if not all(words) or len(set(words)) < len(words):
+        words = [f"{i}: {word}".strip() for i, word in enumerate(words)]
+    return dict(zip(words, options, strict=True))
+
+
+def context_now(context: Situated) -> Mapping[str, Any] | None:
+    return context() if callable(context) else context
+
+
+def suggest(campaign: sd.Campaign, count: int | None, context: Situated) -> list[Row]:
+    """Up to `count` new runs: each its `_id`, and the variables that are chosen."""
+    known = context_now(context)
+    runs = [] if count == 0 else campaign.ask(1 if count is None else count, context=known)
+    spec = campaign.spec
+    chosen = [name for name in spec.variables if name not in spec.contexts]
+    return [{name: run[name] for name in chosen} | {ID: run["run"]} for run in runs]
+
+
+def picked(campaign: sd.Campaign, records: Iterable[Mapping[str, Any]]) -> list[Row]:
+    """What the campaign can be told of each record, whether under its name or its `column`."""
+    spec = campaign.spec
+    known = {name: name for name in names(spec) if name != "run"}
+    known |= {given.column: name for name, given in spec.described.items() if given.column}
+    return [{known[k]: v for k, v in record.items() if k in known} for record in records]
+
+
+def tell(campaign: sd.Campaign, rows: Sequence[Row], *, trust_ids: bool = True) -> dict[int, Row]:
+    """Record the rows that are news, and give them by run. A bad one does not cost the others."""
+    spec = campaign.spec
+    needed = {*spec.admitted, *spec.limited}
+    if not trust_ids or any("run" not in row for row in rows):
+        rows = _news(campaign, rows, trust_ids)
+    if len(rows) > 1 and all(needed <= row.keys() for row in rows):
+        with suppress(sd.SondageError):  # then it recorded nothing, and the rows go one by one
+            return dict(zip(campaign.tell(rows), rows, strict=False))
+    told: dict[int, Row] = {}
+    errors = []
+    for row in rows:
+        try:
+            if missing := sorted(needed - row.keys()):
+                raise sd.SondageError(f"It has no {', '.join(missing)}. If that failed, give nan.")
+            told |= dict.fromkeys(campaign.tell(row), row)
+        except sd.SondageError as error:
+            errors.append(f"The first is {row}. {error}")
+    if errors:
+        raise sd.SondageError(
+            f"{len(errors)} of {len(rows)} new records were refused; any others are kept. "
+            f"{errors[0]}"
+        )
+    return told
+
+
+def _news(campaign: sd.Campaign, rows: Sequence[Row], trust_ids: bool) -> list[Row]:
+    """The rows that the campaign lacks, each with the run that awaits it if there is one.
+
+    A row with no id is held already if a run agrees with all of it. A run answers for one row only,
+    so equal rows that come together are repeats. An id that is not trusted may be another
+    campaign's, and counts only if the settings bear it out.
+    """
+    table, variables = campaign.table(doubts=False), list(campaign.spec.variables)
+    claimed = {row.get("run") for row in rows if trust_ids}
+    wanted = {_plain(row.get(variables[0])) for row in rows}  # spares most runs a closer look
+    at: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
+    for i, first in enumerate(table[variables[0]]):
+        if _plain(first) in wanted and table["run"][i] not in claimed:
+            run = {name: _plain(column[i]) for name, column in table.items()}
+            at[tuple(run[name] for name in variables)].append(run)
+    found = []
+    for row in rows:
+        if trust_ids and "run" in row:
+            found.append(row)
+            continue
+        given = {name: value for name, value in row.items() if name != "run"}
+        runs = at[tuple(_plain(given.get(name)) for name in variables)]
+        if held := next((run for run in runs if _holds(run, given)), None):
+            runs.remove(held)
+            continue
+        awaiting = [run for run in runs if run["run"] == row.get("run")] or [
+            run for run in runs if run["status"] in UNREAD
+        ]
+        if awaiting:
+            runs.remove(awaiting[0])
+            given["run"] = awaiting[0]["run"]
+        found.append(given)
+    return found
+
+
+def _holds(run: Row, row: Row) -> bool:
+    same = all(run.get(name) == _plain(value) for name, value in row.items())
+    return same and run["status"] not in UNREAD
+
+
+def _plain(value: Any) -> Any:
+    """As it compares after a trip through NumPy, the log or a CSV file."""
+    if isinstance(value, str):
+        return value or None
+    try:
+        return alike(float(value))
+    except (TypeError, ValueError):
+        return None
