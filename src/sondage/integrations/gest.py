@@ -36,6 +36,8 @@ class Generator(gest_api.Generator):  # type: ignore[misc]
 
     def __init__(self, vocs: standard.VOCS, *, context: Situated = None, **options: Any) -> None:
         super().__init__(vocs)
+        if options.get("stop"):
+            raise sd.SondageError("A generator cannot stop its host. Give the host the budget.")
         self.vocs, self.context = vocs, context
         self._levels = {
             name: _levels(given.values)

@@ -16,7 +16,7 @@ from optuna.trial import FrozenTrial, TrialState
 import sondage as sd
 from sondage.checks import among
 from sondage.integrations.records import Row
-from sondage.integrations.trials import Mirror, Problem, Space
+from sondage.integrations.trials import Mirror, Problem, Space, varying
 
 OPTIONS = list(signature(sd.Campaign).parameters)[2:]
 BINDING = ("rules", "candidates")  # options that a random value would break
@@ -44,6 +44,8 @@ class Sampler(BaseSampler):
         self._options = {
             among(k, OPTIONS, "The option"): v for k, v in options.items() if v is not None
         }
+        if "stop" in self._options:
+            raise sd.SondageError("It is the study that stops. Give optimize its n_trials.")
         self._is_bound = any(name in self._options for name in BINDING)
         if self._is_bound and not search_space:
             raise sd.SondageError(
@@ -85,7 +87,7 @@ class Sampler(BaseSampler):
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Space:
         with self._lock:
-            return _varying(self._declared or self._shared.calculate(study))
+            return varying(self._declared or self._shared.calculate(study))
 
     def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Space) -> Row:
         with self._lock:
@@ -115,11 +117,9 @@ class Sampler(BaseSampler):
         with self._lock:
             if key not in (planned := self._planned.setdefault(trial.number, {})):
                 self._plan_branch(study, trial, key)
-            return (
-                planned[key]
-                if key in planned
-                else self._random.sample_independent(study, trial, *key)
-            )
+            if key in planned:
+                return planned[key]
+            return self._random.sample_independent(study, trial, *key)
 
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
@@ -154,12 +154,8 @@ class Sampler(BaseSampler):
     ) -> None:
         """Plans the parameter, and those that have always come with it."""
         (name, distribution), trials = key, study.get_trials(deepcopy=False)
-        done = (t for t in trials if t.state == TrialState.COMPLETE)
-        space = _varying(
-            intersection_search_space(
-                [t for t in done if t.distributions.get(name) == distribution]
-            )
-        )
+        alike = [other for other in trials if other.distributions.get(name) == distribution]
+        space = varying(intersection_search_space(alike))  # of those that are complete
         if name not in space:
             return
         settled = {k: value for (k, _), value in self._planned[trial.number].items() if k != name}
@@ -201,7 +197,3 @@ def _has(distribution: Any, value: Any) -> bool:
     if isinstance(distribution, CategoricalDistribution):
         return value in distribution.choices
     return distribution.low <= value <= distribution.high
-
-
-def _varying(space: Space) -> Space:
-    return {name: distribution for name, distribution in space.items() if not distribution.single()}

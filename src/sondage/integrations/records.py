@@ -47,10 +47,20 @@ def picked(campaign: sd.Campaign, records: Iterable[Mapping[str, Any]]) -> list[
 
 def tell(campaign: sd.Campaign, rows: Sequence[Row], *, trust_ids: bool = True) -> dict[int, Row]:
     """Record the rows that are news, and give them by run. A bad one does not cost the others."""
+    if trust_ids and all("run" in row for row in rows):
+        return _tell(campaign, rows)
+    news, overtaken = _sifted(campaign, rows, trust_ids)
+    told = _tell(campaign, news)
+    # These are not given the results, as their own may yet come, which a cancelled run still takes.
+    for run in overtaken:
+        with suppress(sd.SondageError):  # it has come since
+            campaign.cancel(run, "A result at its settings came without its id.")
+    return told
+
+
+def _tell(campaign: sd.Campaign, rows: Sequence[Row]) -> dict[int, Row]:
     spec = campaign.spec
     needed = {*spec.admitted, *spec.limited}
-    if not trust_ids or any("run" not in row for row in rows):
-        rows = _news(campaign, rows, trust_ids)
     if len(rows) > 1 and all(needed <= row.keys() for row in rows):
         with suppress(sd.SondageError):  # then it recorded nothing, and the rows go one by one
             return dict(zip(campaign.tell(rows), rows, strict=False))
@@ -71,8 +81,10 @@ def tell(campaign: sd.Campaign, rows: Sequence[Row], *, trust_ids: bool = True) 
     return told
 
 
-def _news(campaign: sd.Campaign, rows: Sequence[Row], trust_ids: bool) -> list[Row]:
-    """The rows that the campaign lacks, each with the run that awaits it if there is one.
+def _sifted(
+    campaign: sd.Campaign, rows: Sequence[Row], trust_ids: bool
+) -> tuple[list[Row], list[int]]:
+    """The rows that the campaign lacks, and the open runs at the settings of those with no id.
 
     A row with no id is held already if a run agrees with all of it. A run answers for one row only,
     so equal rows that come together are repeats. An id that is not trusted may be another
@@ -86,24 +98,23 @@ def _news(campaign: sd.Campaign, rows: Sequence[Row], trust_ids: bool) -> list[R
         if _plain(first) in wanted and table["run"][i] not in claimed:
             run = {name: _plain(column[i]) for name, column in table.items()}
             at[tuple(run[name] for name in variables)].append(run)
-    found = []
+    news, overtaken = [], []
     for row in rows:
-        if trust_ids and "run" in row:
-            found.append(row)
-            continue
         given = {name: value for name, value in row.items() if name != "run"}
         runs = at[tuple(_plain(given.get(name)) for name in variables)]
-        if held := next((run for run in runs if _holds(run, given)), None):
+        if trust_ids and "run" in row:
+            news.append(row)
+        elif held := next((run for run in runs if _holds(run, given)), None):
             runs.remove(held)
-            continue
-        awaiting = [run for run in runs if run["run"] == row.get("run")] or [
-            run for run in runs if run["status"] in UNREAD
-        ]
-        if awaiting:
-            runs.remove(awaiting[0])
-            given["run"] = awaiting[0]["run"]
-        found.append(given)
-    return found
+        elif own := next((run for run in runs if run["run"] == row.get("run")), None):
+            runs.remove(own)
+            news.append(row)
+        else:
+            news.append(given)
+            if waiting := next((run for run in runs if run["status"] == "open"), None):
+                runs.remove(waiting)
+                overtaken.append(int(waiting["run"]))
+    return news, overtaken
 
 
 def _holds(run: Row, row: Row) -> bool:

@@ -24,6 +24,7 @@ from sondage.checks import within
 from sondage.integrations import records
 from sondage.integrations.records import Row
 
+NOISE = sd.noise.Learnt(typical=0.1, width=1.6)  # unlike an instrument, an objective is often exact
 LARGEST = 1e100  # that a campaign takes as a reading
 
 Space = dict[str, BaseDistribution]
@@ -62,7 +63,13 @@ class Mirror:
         results = dict.fromkeys(self._values, sd.Result())
         results |= dict.fromkeys(self._limits.values(), sd.Result(at_most=0))
         variables = {alias: self._variable(name) for name, alias in self._names.items()}
-        self.campaign = sd.Campaign(variables, goals, **{**options, "results": results | declared})
+        usual: Row = {}
+        if count == 1:  # a study is judged by the trials it makes, and not by a final choice
+            usual["acquisition"] = "expected-improvement"
+        if not any(result.noise for result in declared.values()):
+            usual["model"] = sd.Model(noise=NOISE)
+        options = {**usual, **options, "results": results | declared}
+        self.campaign = sd.Campaign(variables, goals, **options)
         self._open: dict[int, int] = {}  # the run of each trial that was asked for here
         self._seen: set[int] = set()
 
@@ -129,9 +136,11 @@ class Mirror:
         if trial.state == TrialState.COMPLETE:
             read |= zip(self._values, trial.values, strict=True)
             read |= {self._limits[k]: v for k, v in trial.constraints.items() if k in self._limits}
+        # Parameters that this campaign does not know are noise to it.
+        exact = self._exact and varying(trial.distributions).keys() <= self._names.keys()
         for name, value in read.items():
             row[name] = value if abs(value) <= LARGEST else math.nan
-            if self._exact and not math.isnan(row[name]):
+            if exact and not math.isnan(row[name]):
                 row[f"{name}_sd"] = 0.0
         return row | {"note": _note(trial)} | ({} if run is None else {"run": run})
 
@@ -146,6 +155,10 @@ class Mirror:
             elif name in params:
                 settings[alias] = spec.value(alias, params[name])
         return settings
+
+
+def varying(space: Space) -> Space:
+    return {name: distribution for name, distribution in space.items() if not distribution.single()}
 
 
 def _note(trial: FrozenTrial) -> str:

@@ -1,0 +1,160 @@
+"""The generator, with records as Xopt and libEnsemble send them."""
+
+from copy import deepcopy
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+from gest_api.vocs import VOCS, ContextualVariable, ContinuousVariable
+
+import sondage as sd
+from sondage.integrations.gest import Generator
+
+
+def vocs(**changes):
+    return VOCS(**{"variables": {"x": [0, 1]}, "objectives": {"f": "MAXIMIZE"}} | changes)
+
+
+def column(generator, name):
+    return generator.campaign.table(doubts=False)[name]
+
+
+def test_every_kind_of_variable_goes_out_and_comes_back_as_it_was_given():
+    sets = {"gain": {0.5, 2.0}, "gas": {"N2", "Ar"}, "on": {True, False}, "odd": {1, "1", None}}
+    variables = sets | {"n": ContinuousVariable(domain=[1, 9], dtype=int)}
+    generator = Generator(vocs(variables=variables, constants={"mode": "fast"}), rules=["n > 2"])
+    points = generator.suggest(8)
+    for name, values in sets.items():
+        assert {repr(point[name]) for point in points} == set(map(repr, values))
+    assert all(type(p["n"]) is int and p["n"] > 2 and p["mode"] == "fast" for p in points)
+    generator.ingest([point | {"f": 1.0} for point in points])
+    assert column(generator, "status") == ["done"] * 8
+    assert not any(name.endswith("_requested") for name in generator.campaign.table(doubts=False))
+
+
+def test_objectives_constraints_and_observables():
+    limits = {"a": ["LESS_THAN", 1], "b": ["GREATER_THAN", 2], "c": ["BOUNDS", 3, 4]}
+    objectives = {"f": "MAXIMIZE", "g": "MINIMIZE"}
+    given = vocs(objectives=objectives, constraints=limits, observables={"t", "image", "f_var"})
+    generator = Generator(given, results={"a": sd.Result(unit="K")})
+    spec = generator.campaign.spec
+    assert spec.goals == (sd.Maximize("f"), sd.Minimize("g"))
+    assert spec.limited == {"a": (-np.inf, 1), "b": (2, np.inf), "c": (3, 4)}
+    assert spec.results["a"].unit == "K"
+    outputs = dict.fromkeys("fgabct", 1.0) | {"f_var": 0.25, "image": np.eye(2)}
+    generator.ingest([generator.suggest()[0] | outputs])
+    assert (column(generator, "t"), column(generator, "f_var")) == ([1.0], [0.25])
+    assert Generator(vocs(objectives={"f": "EXPLORE"})).campaign.goal == sd.Map("f")
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"objectives": {}}, "needs an objective"),
+        ({"objectives": {"f": "EXPLORE", "g": "EXPLORE"}}, "only goal"),
+        ({"variables": {"x": [0, 1], "t": "CONTEXTUAL"}}, "t: It needs a finite domain"),
+        ({"variables": {"x": ContinuousVariable(domain=[0, 1], dtype=(float, (3,)))}}, "an array"),
+        ({"variables": {"x": ContinuousVariable(domain=[0, 1], dtype=(3,))}}, "an array"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(changes, words):
+    with pytest.raises(sd.SondageError, match=words):
+        Generator(vocs(**changes))
+
+
+def test_a_budget_is_the_hosts():
+    with pytest.raises(sd.SondageError, match="cannot stop its host"):
+        Generator(vocs(), stop=sd.Stop(runs=5))
+
+
+def test_a_context_is_asked_for_and_not_suggested():
+    variables = {"x": [0, 1], "t": ContextualVariable(domain=[0, 9])}
+    generator = Generator(vocs(variables=variables), context=lambda: {"t": 4})
+    assert generator.suggest()[0].keys() == {"x", "_id"}
+    assert column(generator, "t") == [4]
+
+
+def test_records_as_xopt_sends_them():
+    original = Generator(vocs())
+    generator = deepcopy(original)
+    a, b, c = generator.suggest(3)
+    rows = [a | {"f": 1, "f_var": 0.1}, b | {"xopt_error": True}, {"x": 0.123, "f": 2}]
+    table = pd.DataFrame(rows).assign(xopt_runtime=0.1)  # which turns the ids into floats
+    for _ in range(2):
+        generator.ingest(table.to_dict("records"))
+    generator.ingest([c | {"xopt_error": True, "xopt_error_str": "Traceback"}])
+    assert column(generator, "status") == ["done", "failed", "failed", "done"]
+    assert column(original, "run") == []
+    with pytest.raises(sd.SondageError, match="exclude"):
+        generator.data = table[:1]
+
+
+def test_outside_data_count_once_and_their_repeats_are_kept(tmp_path):
+    rows = [{"x": 0.1, "f": 1.0}, {"x": 0.1, "f": 1.0}, {"x": 0.1, "f": 1.5}]
+    generator = Generator(vocs(), path=tmp_path)
+    twin = deepcopy(generator)
+    generator.ingest(rows[1:])
+    twin.ingest(rows)
+    generator.ingest([{name: np.float64(v) for name, v in row.items()} for row in rows])
+    assert sorted(column(generator, "f")) == [1.0, 1.0, 1.5]
+
+
+def test_outside_data_at_an_open_runs_settings_leave_room_for_its_own_result():
+    generator = Generator(vocs())
+    _, point = generator.suggest(2)
+    generator.ingest([{"x": point["x"], "f": 1.0}])
+    assert column(generator, "status") == ["open", "cancelled", "done"]
+    generator.ingest([point | {"f": 2.0}])
+    assert column(generator, "f")[1:] == [2.0, 1.0]
+
+
+@pytest.mark.parametrize("folder", ["first", "another"])
+def test_a_restart_from_xopts_table(folder, tmp_path):
+    first = Generator(vocs(), path=tmp_path / "first")
+    rows = [point | {"f": point["x"] / 7} for point in first.suggest(4)]
+    first.ingest(rows[:3])
+    table = pd.read_csv(StringIO(pd.DataFrame(rows[::-1]).to_csv(float_format="%.15g")))
+    again = Generator(vocs(), path=tmp_path / folder)
+    for _ in range(2):
+        again.add_data(table)
+    assert column(again, "status") == ["done"] * 4
+    assert column(again, "f") == pytest.approx([x / 7 for x in column(again, "x")])
+
+
+def test_a_table_that_predates_a_fix_is_refused():
+    generator = Generator(vocs())
+    generator.ingest(rows := [generator.suggest()[0] | {"f": 63.0}])
+    generator.campaign.fix(1, {"f": 36.0})
+    with pytest.raises(sd.SondageError, match="different result"):
+        generator.add_data(pd.DataFrame(rows))
+    assert column(generator, "f") == [36.0]
+
+
+@pytest.mark.parametrize(
+    ("bad", "words"),
+    [({"f": np.inf}, "finite"), ({"F": 1}, "has no f"), ({"f": 1, "_id": 99}, "no run 99")],
+)
+def test_a_bad_record_does_not_cost_the_others(bad, words):
+    generator = Generator(vocs())
+    a, b, c = generator.suggest(3)
+    with pytest.raises(sd.SondageError, match=f"1 of 3 .*{words}"):
+        generator.ingest([a | {"f": 1}, b | bad, c | {"f": np.nan}])
+    assert column(generator, "status") == ["done", "open", "failed"]
+
+
+def test_a_batch_is_whole_or_refused():
+    generator = Generator(vocs(variables={"x": {1, 2, 3}}))
+    with pytest.raises(sd.Exhausted, match="Only 3"):
+        generator.suggest(4)
+    assert generator.suggest(0) == []
+    assert {point["x"] for point in generator.suggest(3)} == {1, 2, 3}
+
+
+def test_finalizing_cancels_its_own_points_and_takes_a_late_result():
+    generator = Generator(vocs())
+    generator.campaign.ask()
+    late, _ = generator.suggest(2)
+    generator.finalize()
+    generator.ingest([late | {"f": 1}])
+    assert column(generator, "status") == ["open", "done", "cancelled"]
