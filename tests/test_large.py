@@ -51,7 +51,7 @@ def members(x, y, noise):
     nearby = Nearby(process, theta, x, y, noise, np.zeros((2, len(x))))
     return {
         "nearby": nearby,
-        "inducing": Inducing.like(nearby, Anchors.among(process, theta, x, 0)),
+        "inducing": Inducing.like(nearby, Anchors.among(process, theta, x, 0, 99)),
     }
 
 

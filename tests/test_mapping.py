@@ -112,9 +112,9 @@ def test_the_survey_after_updates_is_the_posterior():
     exact = belief.members.covariance(at, at)[0]
     assert survey.mean == pytest.approx(at.mean[0], abs=1e-6)
     assert np.abs(survey.covariance - exact).max() < 1e-5 * exact.max()
-    assert survey.covariance_with(belief.members, survey.codes[:5])[0] == pytest.approx(
-        exact[:5], abs=1e-7
-    )
+    explained, variance = survey.explained_by(belief.members, survey.codes[:5], survey.areas)
+    assert explained == pytest.approx(exact[:5] ** 2 @ survey.areas, rel=1e-4)
+    assert variance == pytest.approx(exact.diagonal()[:5])
     assert survey.areas @ (survey.codes[:, 0] < 0.4) == pytest.approx(0.4, abs=0.03)
 
 

@@ -28,9 +28,9 @@ class Aim:
 
     def beyond(self, pending: np.ndarray, front: np.ndarray) -> "Aim":
         """With the open runs made, and the front as if known: a repeat there widens nothing."""
-        return replace(
-            self, mixture=self.mixture.thinned(MEMBERS).awaiting(pending).awaiting(front, KNOWN)
-        )
+        # Late in a large batch it is the open runs that decide, and fewer members will do.
+        few = self.mixture.thinned(max(MEMBERS - len(pending) // 6, 2))
+        return replace(self, mixture=few.awaiting(pending).awaiting(front, KNOWN))
 
     def _offsets(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         means, sds = self.mixture.moments(x)

@@ -24,6 +24,7 @@ APART = 0.03  # of a range: open runs are kept this far apart while there is roo
 FAILING = 0.1  # of a range: the reach of a repeated failure, until a model knows better
 NEGLIGIBLE = 1e-6  # of the readings' spread
 DESIGN_POOL = 1024
+CONTENDERS = 128  # the best runs, which alone are weighed as decisions
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,10 @@ class Planner:
 
     def _search(self, purpose: int) -> Search:
         assert self.belief
-        tried, rng = self.settable[self.eligible], self._rng(purpose)
+        runs = self.eligible
+        if len(runs) > CONTENDERS and not self.aims and not self.domain.space.is_pinned.any():
+            runs = top(runs, self.belief.fitted[runs], CONTENDERS)
+        tried, rng = self.settable[runs], self._rng(purpose)
         return Search(
             self.domain,
             self.acquisition,

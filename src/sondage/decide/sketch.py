@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from sondage.decide.survey import CHOSEN_FROM, Sites, sites
+from sondage.decide.survey import CHOSEN_FROM, FEWEST, Sites, sites
 from sondage.gp.process import Members, Outlook
 from sondage.inference.belief import Belief
 from sondage.inference.local import apart
@@ -30,7 +30,7 @@ class Sketch(Sites):
         mixture, runs, space = belief.leading, belief.members.x, domain.space
         rng = np.random.default_rng([seed, len(runs)])
         tree = KDTree(apart(runs, space.is_choice), balanced_tree=False)
-        points, areas = sites(domain.even(CHOSEN_FROM // 2, rng), space, tree)
+        points, areas = sites(domain.even(CHOSEN_FROM // 2, rng), space, tree, FEWEST)
         if not np.isnan(last := settable(domain, space.decode(runs[-1:]))).any():
             spacing = len(runs) ** (-1 / len(space))
             radii = spacing * np.geomspace(1, 8, BESIDE)[:, None]

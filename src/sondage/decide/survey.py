@@ -147,7 +147,7 @@ def _prior(member: Members, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def sites(
-    points: np.ndarray, space: Space, runs: KDTree, wanted: int = MOST
+    points: np.ndarray, space: Space, runs: KDTree, wanted: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some of the even points, and the share of the space that each stands for.
 

@@ -26,12 +26,14 @@ class Anchors(NamedTuple):
     factor: np.ndarray  # L
 
     @classmethod
-    def among(cls, process: Process, theta: Theta, x: np.ndarray, remainder: float) -> "Anchors":
+    def among(
+        cls, process: Process, theta: Theta, x: np.ndarray, remainder: float, most: int
+    ) -> "Anchors":
         """By pivoted Cholesky: as few as leave no more than this variance at the other points."""
         matrix = process.matrix(theta, x, x)[0]
         least = max(remainder, 1e-11 * matrix.diagonal().max())
         _, order, rank, _ = lapack.dpstrf(matrix.T, least, lower=True, overwrite_a=True)
-        return cls.at(process, theta, x[order[:rank] - 1])
+        return cls.at(process, theta, x[order[: min(rank, most)] - 1])
 
     @classmethod
     def at(cls, process: Process, theta: Theta, x: np.ndarray) -> "Anchors":

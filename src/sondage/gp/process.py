@@ -22,7 +22,7 @@ from sondage.lazy import cached_property
 # of the signal would make many exact repeats count as evidence for a small signal.
 JITTER, RELATIVE_JITTER = 1e-8, 1e-11
 SHORTFALLS = (1e-9, 1e-6)  # of the largest variance: what rounding may have cost
-BAND_ABOVE = 400  # runs
+BAND_ABOVE, BAND = 400, 128  # runs
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Process:
     mean: Mean
     frame: Frame
     peaks: tuple[Peak, ...] = ()
+    # The runs' trend features. They are wanted for every prediction, and their cosines are slow.
+    _latest: list[tuple[np.ndarray, dict[str, np.ndarray]]] = field(
+        default_factory=list, compare=False, repr=False
+    )
 
     def parameters(self) -> Parameters:
         kernel = self.kernel.parameters(self.frame)
@@ -50,9 +54,18 @@ class Process:
         entries = self.between(Grid(a, b))(theta).values
         return entries.reshape(len(entries), len(a), len(b))
 
+    def _features(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        for points, features in self._latest[:]:
+            if points is x:
+                return features
+        features = self.mean.features(x, self.frame.choices)
+        if len(x) > BAND:
+            self._latest[:] = [(x, features)]
+        return features
+
     def between(self, pairs: Pairs) -> Formula:
         kernel, choices = self.kernel.between(pairs, self.frame), self.frame.choices
-        left = self.mean.features(pairs.a, choices)
+        left = self._features(pairs.a)
         right = left if pairs.b is pairs.a else self.mean.features(pairs.b, choices)
         level = sum((peak.covariance(pairs) for peak in self.peaks), self.mean.level_variance)
         trends = np.array([pairs.dot(left[name], right[name]) for name in left])
@@ -122,8 +135,8 @@ class Conditioning:
             return self._whole(theta).values
         # In bands of rows, so that the gaps of all the pairs are never held at once.
         bands = []
-        for start in range(0, len(self.x), 128):
-            band = self.process.matrix(theta, self.x[start : start + 128], self.x[: start + 128])
+        for start in range(0, len(self.x), BAND):
+            band = self.process.matrix(theta, self.x[start : start + BAND], self.x[: start + BAND])
             bands.append(band[:, np.tri(band.shape[1], band.shape[2], start, dtype=bool)])
         return np.concatenate(bands, axis=1)
 
@@ -239,8 +252,18 @@ class Posterior(Members):
         cross = self.process.matrix(self.theta, self.x, x)
         return (self.coefficients[:, None] @ cross)[:, 0] + self.prior_mean(x)
 
+    def _whiten(self, cross: np.ndarray) -> np.ndarray:
+        if len(self.x) <= BAND_ABOVE:
+            return self.whitener @ cross
+        # In bands, which spares the half of the products that are with zeros.
+        basis = np.empty_like(cross)
+        for start in range(0, len(self.x), 2 * BAND):
+            rows, before = slice(start, start + 2 * BAND), slice(start + 2 * BAND)
+            np.matmul(self.whitener[:, rows, before], cross[:, before], out=basis[:, rows])
+        return basis
+
     def at(self, x: np.ndarray) -> Outlook:
-        basis = self.whitener @ self.process.matrix(self.theta, self.x, x)
+        basis = self._whiten(self.process.matrix(self.theta, self.x, x))
         prior = self.process.variance(self.theta, x)
         variance = np.maximum(prior - np.einsum("pnm,pnm->pm", basis, basis), 0)
         return Outlook(

@@ -55,5 +55,5 @@ def _still_serves(old: Likelihood, readings: Readings, wanted: Scaling) -> bool:
     return (
         readings.continues(old.readings)
         and old.scaling.suits(wanted, RESTART_AT)
-        and bool(readings.confirmed[list(old.peaks)].all())
+        and all(readings.confirmed[peak] for peak in old.peaks)
     )

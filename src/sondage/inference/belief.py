@@ -96,6 +96,13 @@ class Belief:
         chances = outlier_probability(self.likelihood, self.members, self.cloud.grades)
         return np.minimum(self.mixture.weights @ chances, 1)
 
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """The mean at each run, which is its reading less the noise's share of its error."""
+        errors, totals = self.members.leave_one_out()
+        noise = self.likelihood.noise(self.members.theta, self.cloud.grades)
+        return self.likelihood.y - self.mixture.weights @ (errors * noise / totals)
+
     @property
     def suspicious(self) -> np.ndarray:
         return self.outlier_probability >= SUSPECT

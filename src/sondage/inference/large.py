@@ -25,7 +25,8 @@ from sondage.inference.spreading import spread
 
 SAMPLE, CLUSTER, SHARPEST = (6000, 20_000), 16, 4  # runs
 CANDIDATES, PROBES = 2000, 256
-CLOSE, BETTER = 0.003, 0.7  # the anchors' remainder, over the variance that neighbours leave
+ANCHORS = 300  # at most, for each variable: more would be slower than neighbours, and no better
+CLOSE, BETTER = 0.01, 0.7  # the anchors' remainder, over the variance that neighbours leave
 SWEEPS, QUIETER = 5, 4
 BLOCK = 4096
 
@@ -161,7 +162,8 @@ def _anchors(member: Approximate) -> Anchors | None:
     drawn = np.random.default_rng(0).choice(runs, min(PROBES + CANDIDATES, runs), replace=False)
     probes, candidates = np.split(drawn, [min(PROBES, runs // 2)])
     left = member.left_out[1].mean()
-    anchors = Anchors.among(member.process, member.theta, member.x[candidates], CLOSE * left)
+    x, most = member.x[candidates], ANCHORS * member.x.shape[1]
+    anchors = Anchors.among(member.process, member.theta, x, CLOSE * left, most)
     return anchors if anchors.split(member.x[probes])[1].mean() < BETTER * left else None
 
 

@@ -15,6 +15,7 @@ from sondage.inference.particles import systematic
 from sondage.inference.spreading import spread
 
 CHUNK = 2**20  # matrix entries at once, so that memory does not grow with the points asked about
+FEWEST = 192  # points at once: with fewer, the time goes in reading the factor again
 MAX_JOINT = 5000  # points in a joint draw, whose cost grows with their cube
 STEP = 1e-4  # of a range
 
@@ -80,7 +81,8 @@ class Mixture:
         return replace(self, members=self.members.extended(at, at.mean, noisiness * self.noise(x)))
 
     def chunks(self, x: np.ndarray) -> list[np.ndarray]:
-        size = max(1, CHUNK // self.members.width // max(len(self.weights), x.shape[1]))
+        size = CHUNK // self.members.width // max(len(self.weights), x.shape[1])
+        size = max(size, FEWEST // len(self.weights), 1)
         return [x[start : start + size] for start in range(0, max(len(x), 1), size)]
 
     def mean(self, x: np.ndarray) -> np.ndarray:

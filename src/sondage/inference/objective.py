@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 
 from sondage.gp.gradient import Group, slopes
 from sondage.gp.own import NotFinite
@@ -79,6 +78,8 @@ class Objective:
 
         A guess at the `curvature` turns a long narrow ridge into a round hill.
         """
+        from scipy.optimize import minimize  # slow to load, and particles never need it
+
         shape = np.eye(len(start))
         if curvature is not None:
             sizes, directions = np.linalg.eigh(curvature)

@@ -6,13 +6,16 @@ The gap between two different levels of a choice is 1.
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import (
+    BLOCK,
     Evaluated,
     Formula,
     Parameter,
@@ -22,7 +25,7 @@ from sondage.gp.hyperparameters import (
     select,
 )
 from sondage.gp.kernels.algebra import SIGNAL, Kernel, variables
-from sondage.gp.pairs import Pairs
+from sondage.gp.pairs import Grid, Pairs
 from sondage.gp.priors import LogNormal
 from sondage.parts import named
 
@@ -103,16 +106,27 @@ class Stationary(Kernel):
         return gaps
 
     def between(self, pairs: Pairs, frame: Frame) -> Formula:
-        gaps = self.squared_gaps(pairs, frame)
+        gaps_once = cache(partial(self.squared_gaps, pairs, frame))
+        numbers, choices = frame.columns(self.on)
 
         def covariance(theta: Theta) -> Evaluated:
             weights = inverse_squared_lengths(theta)
-            parts = [
-                self.profile(weights[block] @ gaps, select(theta, block))
-                for block in blocks(len(weights), gaps.shape[1])
-            ]
+            if len(weights) == 1 and isinstance(pairs, Grid) and not choices:
+                # No gap along each variable is kept, since no other member would share it.
+                a, b = (x[:, numbers] / theta["length"] for x in (pairs.a, pairs.b))
+                squared = cdist(a, b, "sqeuclidean").reshape(1, -1)
+                for start in range(0, squared.size, BLOCK):
+                    block = squared[:, start : start + BLOCK]
+                    block[:] = self.profile(block, theta)
+                parts = [squared]
+            else:
+                parts = [
+                    self.profile(weights[members] @ gaps_once(), select(theta, members))
+                    for members in blocks(len(weights), gaps_once().shape[1])
+                ]
 
             def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+                gaps = gaps_once()
                 by_squared, pulled = self.pull_profile(weights[0] @ gaps, theta, gradient)
                 by_signal = 2 * (parts[0][0] @ gradient) / theta["signal"][0]
                 return pulled | pull_lengths(theta, gaps @ by_squared) | {"signal": by_signal}
