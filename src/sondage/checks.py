@@ -12,7 +12,8 @@ from sondage.errors import SondageError
 
 
 def finite(value: object, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+    # A float is tried first, since the abstract class is ten times as slow to ask.
+    if isinstance(value, bool) or not isinstance(value, (float, Real)) or not math.isfinite(value):
         raise SondageError(f"{what} must be a finite number, not {value!r}.")
     return float(value)
 

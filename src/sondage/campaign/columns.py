@@ -47,8 +47,9 @@ def columns_of(table: Any, described: Described) -> Columns:
     """A DataFrame, a spreadsheet's path, rows or columns, with each `column` under its name."""
     if isinstance(table, str | PathLike):
         found = matched(Path(table).expanduser(), described)
-        for row in range(len(found.sheet.rows)):
-            require_cells(found, row, found.used.keys() & described)
+        gappy = [name for name in found.used if name in described and None in found.columns[name]]
+        for row in range(len(found.sheet.rows)) if gappy else ():
+            require_cells(found, row, gappy)
         return found.columns
     if isinstance(table, Mapping):
         columns = {name: list(checks.listed(cells, name)) for name, cells in table.items()}

@@ -11,6 +11,7 @@ from sondage.tables.cells import Cell, Percent
 ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#WERT!", "#NV"}
 BLANKS = {"na", "n/a", "n.a.", "null", "none", "-", "--", "–", "—"}
 NUMBER = re.compile(r"([-+]?) ?(\d[\d.,]*|[.,]\d+)((?:[eED][-+]?\d+)?) ?(\D.*)?")
+PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")  # as a program writes it
 GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is about one, or about a thousand
 TIDY = dict[int, Any](
@@ -51,10 +52,10 @@ def is_number(cell: Cell) -> bool:
     """With no unit but a percent sign, so that a name like 2-MeTHF is not one."""
     if not isinstance(cell, str):
         return cell is not None
+    if cell in ERRORS or PLAIN.fullmatch(cell):
+        return True
     found = _pieces(cell)
-    return cell in ERRORS or bool(
-        found and found[4] in (None, "%") and _is_grouped(found[2], _mark(found[2]) or ".")
-    )
+    return bool(found and found[4] in (None, "%") and _is_grouped(found[2], _mark(found[2]) or "."))
 
 
 def _is_grouped(digits: str, mark: str) -> bool:

@@ -55,10 +55,9 @@ class Sheet:
         if not marks and self.delimiter != ";" and not any("," in str(cell) for cell in cells):
             marks = {"."}
         found: list[float | None] = []
+        has_points = marks == {"."}
         for row, cell in enumerate(cells):
-            plain = (
-                marks == {"."} and isinstance(cell, str) and cell.replace(".", "", 1).isdecimal()
-            )
+            plain = has_points and isinstance(cell, str) and numbers.PLAIN.fullmatch(cell)
             try:
                 found.append(float(cell or 0) if plain else numbers.number(cell, marks, unit))
             except SondageError as error:
