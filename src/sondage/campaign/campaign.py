@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING, Any, Self, overload
 from sondage import checks
 from sondage.analysis.checkup import Checks
 from sondage.analysis.fit import Fit
-from sondage.campaign import answers, intake, mending, presence, specfile
+from sondage.campaign import answers, presence, reporting, specfile, wording
 from sondage.campaign.advice import advise
-from sondage.campaign.columns import by_name, matched
+from sondage.campaign.columns import matched
+from sondage.campaign.findings import Findings
 from sondage.campaign.history import history
 from sondage.campaign.importing import Import, Imported
 from sondage.campaign.journal import Journal
 from sondage.campaign.ledger import suggestion
 from sondage.campaign.log import StoredLog
 from sondage.campaign.loop import Loop
+from sondage.campaign.plots import Plots
 from sondage.campaign.results import Best, FoundRegion, Result, Run
 from sondage.campaign.snapshot import Known, Snapshot
 from sondage.campaign.spec import Spec
 from sondage.campaign.specfile import SpecFile
-from sondage.checks import within
 from sondage.decide.goals import Goal, Region
 from sondage.decide.stopping import Advice, Stop
 from sondage.errors import SondageError
@@ -32,6 +33,7 @@ from sondage.inference.threads import one_thread
 from sondage.space.space import Settings
 from sondage.tables import files
 from sondage.tables.cells import Columns
+from sondage.views.document import Document
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -136,6 +138,7 @@ class Campaign:
         context: Situated = None,
         deadline: float | None = None,
         to: File | None = None,
+        request_id: str | None = None,
     ) -> Run: ...
     @overload
     def ask(
@@ -146,6 +149,7 @@ class Campaign:
         context: Situated = None,
         deadline: float | None = None,
         to: File | None = None,
+        request_id: str | None = None,
     ) -> list[Run]: ...
     def ask(
         self,
@@ -155,27 +159,29 @@ class Campaign:
         context: Situated = None,
         deadline: float | None = None,
         to: File | None = None,
+        request_id: str | None = None,
     ) -> Run | list[Run]:
         """The next run, or a list of `n`: fewer only if no more are left to try.
 
         `among` is a table of the only settings that can be run just now. `deadline` overrides the
         campaign's own. `to` is a spreadsheet to write the runs into, for their results to be typed.
+        A call that repeats a `request_id`, here or in `tell` or the mending, acts only once.
         """
         wanted = 1 if n is None else checks.whole(n, "The number of runs", 1)
         if wanted > MAX_BATCH:
             raise SondageError(f"Ask for at most {MAX_BATCH} runs at once, not {wanted}.")
         sheet, deadline = Path(to).expanduser() if to else None, _seconds(deadline) or self.deadline
-        runs = self._journal.ask(wanted, among, context, deadline, sheet)
+        runs = self._journal.ask(wanted, among, context, deadline, sheet, request_id=request_id)
         return runs[0] if n is None else runs
 
-    def tell(self, data: Any) -> dict[int, str]:
+    def tell(self, data: Any, *, request_id: str | None = None) -> dict[int, str]:
         """Record one mapping, a list of them, a DataFrame or a spreadsheet: all of it, or nothing.
 
         Returns the status of each run that was told, such as "done", "failed" or "impossible".
         """
         if isinstance(data, str | PathLike):
             return self._import(data, None, "none")[1]
-        return self._journal.tell(data, self.spec)
+        return self._journal.tell(data, self.spec, request_id)
 
     def import_table(
         self, path: File, sheet: str | None = None, overwrite: bool = False
@@ -199,33 +205,39 @@ class Campaign:
             raise SondageError(f"{error} Nothing was imported.") from None
         return done.report, self._journal.statuses(done.runs, spec)
 
-    def fix(self, run: int, changes: Mapping[str, Any], reason: str = "") -> str:
+    def fix(
+        self,
+        run: int,
+        changes: Mapping[str, Any],
+        reason: str = "",
+        *,
+        request_id: str | None = None,
+    ) -> str:
         """Correct a run's settings, results or note. Like the next four, it gives the status."""
-        spec = self.spec
-        with self._journal.writing(spec) as (ledger, change), within("Nothing was changed"):
-            checks.like(changes, Mapping, "The changes", '{"yield": 36}')
-            record, given = intake.record_of(run, spec, ledger), by_name(changes, spec.described)
-            for name in given:
-                checks.among(name, intake.names(spec)[given.get("run") != run :], "The name")
-            event = mending.fixed(record, given, spec) | mending.because(reason)
-            change.events += [event] * bool(mending.changes(record, event))
-        return self._journal.statuses([record.run], spec)[record.run]
+        return self._journal.fix(run, changes, reason, request_id)
 
-    def exclude(self, run: int, reason: str = "") -> str:
+    def exclude(self, run: int, reason: str = "", *, request_id: str | None = None) -> str:
         """Keep a run, but leave it out of the model."""
-        return self._journal.mark("excluded", run, reason, self.spec)
+        return self._journal.mark("excluded", run, reason, self.spec, request_id=request_id)
 
-    def cancel(self, run: int, reason: str = "") -> str:
+    def cancel(self, run: int, reason: str = "", *, request_id: str | None = None) -> str:
         """Give up an open run. It does not count toward the budget."""
-        return self._journal.mark("cancelled", run, reason, self.spec)
+        return self._journal.mark("cancelled", run, reason, self.spec, request_id=request_id)
 
-    def fail(self, run: int, cause: str = "instrument", reason: str = "") -> str:
+    def fail(
+        self,
+        run: int,
+        cause: str = "instrument",
+        reason: str = "",
+        *,
+        request_id: str | None = None,
+    ) -> str:
         """A failure for its "conditions" teaches where runs fail; the instrument's does not."""
-        return self._journal.mark("failed", run, reason, self.spec, cause)
+        return self._journal.mark("failed", run, reason, self.spec, cause, request_id)
 
-    def restore(self, run: int, reason: str = "") -> str:
+    def restore(self, run: int, reason: str = "", *, request_id: str | None = None) -> str:
         """Undo `exclude`, `cancel` or `fail`."""
-        return self._journal.mark("restored", run, reason, self.spec)
+        return self._journal.mark("restored", run, reason, self.spec, request_id=request_id)
 
     def run(
         self,
@@ -314,6 +326,39 @@ class Campaign:
     def advice(self) -> Advice:
         """Whether to stop, and why."""
         return advise(self._journal.now())
+
+    @one_thread()
+    def status(self, advice: Advice | None = None) -> wording.Summary:
+        """What `sondage status` says: print it, or read its `data`. A loop has its own `advice`."""
+        found = Findings(self._journal.now())
+        return wording.status(found, advice or found.advice)
+
+    @property
+    def plot(self) -> Plots:
+        """Figures for a notebook, such as `campaign.plot.progress()`."""
+        return Plots(self._journal.now, self._journal.hindsight)
+
+    @one_thread()
+    def document(self) -> Document:
+        """What the report and the live page show, as plain values."""
+        return reporting.document(self._journal.now(), self._journal.hindsight, self.path)
+
+    def report(self, path: File) -> Path:
+        """Write one HTML file that opens offline. It replaces only an earlier report."""
+        from sondage.views import pages
+
+        reporting.require_replaceable(file := Path(path).expanduser(), pages.SIGNATURE)
+        files.replace(file, pages.report(self.document()))
+        return file
+
+    @property
+    def revision(self) -> object:
+        """A value that stays equal for as long as nothing changes. It is quick to get."""
+        return self._journal.revision
+
+    def unfinished(self) -> list[str]:
+        """The open and interrupted runs, in words."""
+        return wording.waiting(self._journal.now())
 
     @property
     def spent(self) -> float:

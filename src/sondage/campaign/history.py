@@ -37,6 +37,8 @@ def _sentence(event: Event, before: Ledger) -> str:
         asked = before.records[run].settings if run in before.records else {}
         achieved = {k: v for k, v in event["settings"].items() if asked.get(k) != v}
         return f"Told run {run}: {_listed(achieved | event['results'])}"
+    if kind == "fixed" and before.records[run].stands_as(event):
+        return f"Run {run} was confirmed as it stood"
     if kind == "fixed":
         return f"Fixed run {run}: {changes(before.records[run], event)}"
     if kind == "failed":

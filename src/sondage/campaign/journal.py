@@ -7,11 +7,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from sondage import checks
 from sondage.campaign import exporting, intake, mending, presence, specfile
 from sondage.campaign.asking import asked_events
+from sondage.campaign.columns import by_name
 from sondage.campaign.deadline import Background
+from sondage.campaign.hindsight import Hindsight
 from sondage.campaign.ledger import Ledger, suggestion
 from sondage.campaign.log import Change, Event, Log, StoredLog
+from sondage.campaign.resending import Request
 from sondage.campaign.results import Run
 from sondage.campaign.snapshot import Known, Snapshot
 from sondage.campaign.spec import Spec
@@ -32,6 +36,7 @@ class Journal:
         self.ledger = Ledger()
         self.known = Known()  # as of the last ask
         self._keys: dict[str, str] = {}  # what those beliefs are saved under
+        self.hindsight = Hindsight()
         self._background = Background()
         self._snapshot: tuple[object, Snapshot] | None = None
         self.log.refresh()
@@ -69,6 +74,13 @@ class Journal:
         spec = self.spec
         return self._at(spec, self._draft(spec)[0])
 
+    @property
+    def revision(self) -> object:
+        self.log.refresh()
+        self.ledger.fold(self.log.events)
+        alive = [presence.is_alive(self.folder, loop) for loop in self.ledger.looping.values()]
+        return self.spec, self.ledger.position, alive
+
     def _at(self, spec: Spec, ledger: Ledger) -> Snapshot:
         moment = spec, len(self.log.events), ledger.position
         if self._snapshot and self._snapshot[0] == moment:
@@ -92,9 +104,14 @@ class Journal:
         deadline: float | None,
         to: Path | None = None,
         loop: str = "",
+        request_id: str | None = None,
     ) -> list[Run]:
-        spec = self.spec.checked
+        spec, request = self.spec.checked, Request(request_id, ("ask", count, among, context, to))
         with self.writing(spec) as (ledger, change):
+            if earlier := request.earlier_runs(ledger):
+                return [
+                    suggestion(asked) for run in earlier if (asked := ledger.records[run].asked)
+                ]
             now = self._at(spec, ledger).in_context(context or ({} if spec.contexts else None))
             _ = now.domain  # a wrong context is refused before any training begins
             tags = {"loop": loop} if loop else {}
@@ -103,7 +120,7 @@ class Journal:
                 tags["sheet"] = exporting.source_of(to)
             now = self._background.in_time(now, deadline) if deadline else now
             events = [event | tags for event in asked_events(now, count, among)]
-            change.events += events
+            change.events += request.signed(events)
             runs = list(map(suggestion, events))
             keys, beliefs = _cache_keys(spec, runs[-1]["run"]), now.known.beliefs
             if self.folder:
@@ -113,17 +130,42 @@ class Journal:
         self._keys, self.known = keys, now.known
         return runs
 
-    def tell(self, data: Any, spec: Spec) -> dict[int, str]:
+    def tell(self, data: Any, spec: Spec, request_id: str | None = None) -> dict[int, str]:
+        request = Request(request_id, ("tell", data))
         with self.writing(spec) as (ledger, change):
-            events, runs = intake.told_events(data, spec, ledger)
-            change.events += events
+            if not (runs := request.earlier_runs(ledger)):
+                events, runs = intake.told_events(data, spec, ledger)
+                change.events += request.signed(events, (ledger.records[run] for run in runs))
         return self.statuses(runs, spec)
 
-    def mark(self, kind: str, run: int, reason: str, spec: Spec, cause: str | None = None) -> str:
+    def fix(self, run: int, changes: Mapping[str, Any], reason: str, request_id: str | None) -> str:
+        spec, request = self.spec, Request(request_id, ("fix", run, changes, reason))
+        with self.writing(spec) as (ledger, change), checks.within("Nothing was changed"):
+            checks.like(changes, Mapping, "The changes", '{"yield": 36}')
+            record, given = intake.record_of(run, spec, ledger), by_name(changes, spec.described)
+            if not request.earlier_runs(ledger):
+                for name in given:
+                    checks.among(name, intake.names(spec)[given.get("run") != run :], "The name")
+                event = mending.fixed(record, given, spec) | mending.because(reason)
+                change.events += request.signed([event] * (not record.stands_as(event)), [record])
+        return self.statuses([record.run], spec)[record.run]
+
+    def mark(
+        self,
+        kind: str,
+        run: int,
+        reason: str,
+        spec: Spec,
+        cause: str | None = None,
+        request_id: str | None = None,
+    ) -> str:
+        request = Request(request_id, (kind, run, reason, cause))
         with self.writing(spec) as (ledger, change):
             record = intake.record_of(run, spec, ledger)
-            if event := mending.marked(kind, record, spec, cause):
-                change.events.append(event | mending.because(reason))
+            if not request.earlier_runs(ledger):
+                event = mending.marked(kind, record, spec, cause)
+                events = [event | mending.because(reason)] if event else []
+                change.events += request.signed(events, [record])
         return self.ledger.records[record.run].status(spec)
 
     def statuses(self, runs: list[int], spec: Spec) -> dict[int, str]:

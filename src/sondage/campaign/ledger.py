@@ -38,6 +38,10 @@ class Record:
     def versions(self) -> tuple[dict[str, Any], ...]:
         return (*self.replaced, self.values)
 
+    def stands_as(self, fix: Event) -> bool:
+        held = self.settings, self.results, self.note
+        return held == (fix["settings"], fix["results"], fix.get("note", self.note))
+
     def status(self, spec: Spec) -> str:
         if self.mark:
             return self.mark
@@ -66,6 +70,8 @@ class Ledger:
     centres_asked: int = 0
     last_ask: int = 0
     last_told: float = 0.0  # a time
+    aimed_from: int = 1  # the first run that was chosen for the present goal
+    requests: dict[str, tuple[str, list[int]]] = field(default_factory=dict)  # digests and runs
 
     def fold(self, events: list[Event]) -> None:
         """Take in those of the events that are new."""
@@ -74,8 +80,16 @@ class Ledger:
 
     def apply(self, event: Event) -> None:
         kind, run = event["kind"], event.get("run", 0)
+        before = self.records.get(run)
+        if "request" in event:
+            self.requests.setdefault(event["request"], (event["digest"], []))[1].append(run)
+        if kind == "fixed" and before and before.stands_as(event):
+            self.position += 1
+            return
         self.looping.pop(run, None)
         if kind == "specified":
+            if self.specified and self.specified["goal"] != event["specification"]["goal"]:
+                self.aimed_from = self.next_run
             self.specified = event["specification"]
         elif kind == "asked":
             self._asked(event)
@@ -138,7 +152,7 @@ class Ledger:
         return len(self.records) + 1
 
     def draft(self) -> "Ledger":
-        """A copy to try events on."""
+        """A copy to try events on. It shares `requests`: events are signed only afterwards."""
         copies = {
             name: dict(getattr(self, name)) for name in ("records", "gains", "errors", "looping")
         }

@@ -72,25 +72,27 @@ class StoredLog(Log):
                 f"{self.path} cannot be used: {error}. Nothing was changed."
             ) from None
 
-    def _read(self, db: sqlite3.Connection) -> int:
-        """Take in new events. Gives the format, which is 0 if the file holds no log yet."""
+    def _read(self, db: sqlite3.Connection) -> tuple[int, list[tuple[str, str]]]:
+        """The format, which is 0 if the file holds no log yet, and the rows that are new."""
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
             raise SondageError(
                 f"{self.path} is in format {version}, from a newer Sondage. Upgrade."
             )
-        if version:
-            query = "SELECT time, body FROM events WHERE position >= ? ORDER BY position"
-            for when, body in db.execute(query, [len(self.events)]).fetchall():
-                self._add([json.loads(body)], datetime.fromisoformat(when).timestamp())
-        elif self.events:
+        if self.events and not version:
             raise SondageError(f"{self.path} was emptied or removed while in use. Restore it.")
-        return version
+        query = "SELECT time, body FROM events WHERE position >= ? ORDER BY position"
+        return version, db.execute(query, [len(self.events)]).fetchall() if version else []
+
+    def _take_in(self, rows: list[tuple[str, str]]) -> None:
+        for when, body in rows:
+            self._add([json.loads(body)], datetime.fromisoformat(when).timestamp())
 
     def refresh(self) -> None:
         if self.events or self.path.exists():
             with self._connection("BEGIN") as db:
-                self._read(db)
+                rows = self._read(db)[1]
+            self._take_in(rows)  # only now, because a writer waits for every reader to leave
 
     def cached(self, key: str) -> bytes | None:
         if not self.events:
@@ -102,7 +104,8 @@ class StoredLog(Log):
     @contextmanager
     def writing(self) -> Iterator[Change]:
         with self._connection("BEGIN IMMEDIATE") as db:
-            version = self._read(db)
+            version, news = self._read(db)
+            self._take_in(news)
             yield (change := Change())
             for statement in () if version else SCHEMA:
                 db.execute(statement)

@@ -60,11 +60,11 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Suggest the next run, or a batch."""
-    from sondage.cli import display
+    from sondage.campaign.wording import suggestions
 
     campaign = sd.Campaign.open(context.obj)
     runs = campaign.ask(n, context=pairs(known), to=to)
-    show(display.suggestions(runs, campaign.spec), as_json)
+    show(suggestions(runs, campaign.spec), as_json)
     if len(runs) < n:
         typer.echo(f"Only {len(runs)} of the {n} were left to try.", err=True)
     if to:
@@ -116,10 +116,7 @@ def export(context: Context, path: Table, as_json: Json = False) -> None:
 @app.command()
 def status(context: Context, as_json: Json = False) -> None:
     """What has been found, open and suspicious runs, and whether to stop."""
-    from sondage.cli import display
-
-    campaign = sd.Campaign.open(context.obj)
-    show(display.status(campaign, campaign.advice()), as_json)
+    show(sd.Campaign.open(context.obj).status(), as_json)
 
 
 @app.command()

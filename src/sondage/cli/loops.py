@@ -30,7 +30,7 @@ def _loop(
         typer.echo(display.progress_line(run, results, spec), err=True)
 
     def unfinished() -> None:
-        for line in display.waiting(campaign):
+        for line in campaign.unfinished():
             typer.echo(line, err=True)
 
     spec = campaign.spec
@@ -41,7 +41,7 @@ def _loop(
         typer.echo("Stopped. Every result is kept.", err=True)
         unfinished()
         raise
-    return display.status(campaign, advice)
+    return campaign.status(advice)
 
 
 @app.command()

@@ -1,0 +1,162 @@
+"""The contents of the report and the live page, all from one snapshot."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from sondage import __version__, parts
+from sondage.campaign import answers, specfile, wording
+from sondage.campaign.charts import Charts, NothingToDraw, quantity
+from sondage.campaign.conclusion import conclusion, goal_text
+from sondage.campaign.findings import Findings
+from sondage.campaign.hindsight import Hindsight
+from sondage.campaign.ledger import suggestion
+from sondage.campaign.snapshot import Snapshot
+from sondage.campaign.spec import Spec
+from sondage.checks import shown
+from sondage.errors import SondageError
+from sondage.views.document import Answer, Checked, Desk, Document, OpenRun, Table
+from sondage.views.panels import Chart
+
+LISTED = 24  # of anything that can grow with the runs: the table of data has them all
+
+
+def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Document:
+    spec = now.spec
+    made = Document(
+        name=folder.name if folder else "Campaign",
+        goal=goal_text(spec),
+        counts=wording.counts_text(now),
+        made=f"Sondage {__version__}, {datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
+        answer=Answer("The model cannot be fitted."),
+        method=_method(spec),
+        specification=specfile.text_of(spec),
+        data=now.ledger.columns(spec, now.doubts),
+        units={name: getattr(given, "unit", "") for name, given in spec.described.items()},
+        desk=_desk(now),
+        waiting=_few(wording.waiting(now)),
+    )
+    try:
+        charts = Charts(found := Findings(now), hindsight)
+        made.answer, made.advice = (
+            conclusion(charts.sections),
+            (found.advice.stop, found.advice.reason),
+        )
+        made.counts += f" Cost so far: {now.spending.total:.4g}." if spec.cost else ""
+        made.doubted = _few(wording.doubted(found)) or ([] if now.has_signal else None)
+        made.checks = [
+            _checked(now, k) for k, seen in now.observed.items() if seen.readings.has_signal
+        ]
+        made.charts = _charts(charts)
+    except SondageError as error:
+        made.answer.remarks.append(str(error))  # a broken model must not hide the data
+    return made
+
+
+def _few(lines: list[str]) -> list[str]:
+    return lines[:LISTED] + ["The table of data has the rest."] * (len(lines) > LISTED)
+
+
+def _desk(now: Snapshot) -> Desk:
+    spec = now.spec
+    by_hand = [r for r in now.waiting if r.asked and r.run not in now.ledger.looping][:LISTED]
+    open_runs = [
+        OpenRun(
+            record.run, record.settings, wording.suggestions([suggestion(record.asked)], spec).lines
+        )
+        for record in by_hand
+        if record.asked
+    ]
+    variables, results, contexts = (
+        [quantity(spec, name) for name in names]
+        for names in (spec.variables, spec.results, spec.contexts)
+    )
+    return Desk(variables, results, contexts, open_runs)
+
+
+def _checked(now: Snapshot, name: str) -> Checked:
+    found = now.fit(name).check(answers.missing(now, name))
+    left_out, result = found.leave_one_out, now.spec.results[name]
+    remarks = [
+        f"Predicted from all the others, a reading is typically off by {result.show(left_out.error)}, "
+        f"where the readings spread by {result.show(left_out.spread)}. The 95 % intervals hold "
+        f"{100 * left_out.coverage:.0f} % of {left_out.readings} readings."
+    ]
+    remarks += ["Replicates agree with their stated noise."] * bool(
+        found.replicates and found.replicates.agree
+    )
+    rows = []
+    for key, h in list(found.hyperparameters.items())[: 2 * LISTED]:
+        value, low, high = (shown(v, (h.high - h.low) / 4) for v in (h.value, h.low, h.high))
+        rows.append([key, f"{value} {h.unit}", f"{low} to {high}", "yes" if h.pinned else "no"])
+    table = Table(["Hyperparameter", "Median", "95 % interval", "Pinned down by the data"], rows)
+    return Checked(name, _few(found.problems), remarks, table)
+
+
+def _charts(charts: Charts) -> dict[str, list[Chart]]:
+    spec, first = charts.spec, charts.spec.goal.result
+
+    def each(*kinds: Callable[[str], Chart]) -> list[Callable[[], Chart]]:
+        return [partial(kind, name) for name in spec.modelled for kind in kinds]
+
+    plane, pairs = partial(charts.map, first), partial(charts.pairs, first)
+    response = each(charts.slices, charts.importance)
+    if not spec.maps:
+        found = [charts.front, charts.progress, charts.gain, *response, plane, pairs]
+    elif len(charts.sections.varied) == 2 and charts.now.has_signal:
+        found = [plane, charts.gain, charts.progress]  # the map says all that slices would
+    else:
+        found = [plane, *response, charts.gain, charts.progress, pairs]
+    wanted = {
+        "What the runs show": found,
+        "How well the model predicts": each(charts.forward, charts.backward),
+        "How the model learnt": [
+            charts.best_settings,
+            *each(charts.hyperparameters, charts.learning),
+        ],
+    }
+    drawn: dict[str, list[Chart]] = {}
+    for heading, kinds in wanted.items():
+        for draw in kinds:
+            with suppress(NothingToDraw):
+                chart = draw()
+                drawn.setdefault(heading, []).append(chart)
+    return drawn
+
+
+def _method(spec: Spec) -> list[str]:
+    model = spec.modelled[spec.goal.result].model
+    named = {
+        role: parts.spelling(getattr(model, role))
+        for role in ("kernel", "mean", "noise", "outliers", "inference")
+    }
+    listed = "; ".join(
+        f"{role}: {v.get('name', 'its own') if isinstance(v, dict) else v}"
+        for role, v in named.items()
+    )
+    rule = (
+        "expected gain in hypervolume"
+        if len(spec.goals) > 1
+        else "expected gain in nearness to the target"
+        if spec.has_aims
+        else spec.acquisition.title
+    )
+    return [
+        "Each result is modelled as a Gaussian process: an unknown function of the settings, read "
+        "with noise. How quickly it varies, and how noisy it is, are learnt from the runs. Intervals "
+        "are for the true response unless they say otherwise, and hold as far as the model does.",
+        f"The first {spec.design_size} runs, outside data included, spread over the space. Later ones "
+        f"are chosen for the largest {rule}{', for their cost' * bool(spec.cost)}"
+        f"{', within the rules' * bool(spec.rules)}. The table of data gives the reason for each.",
+        f"The parts of the model of {spec.goal.result} are {listed}. The seed is {spec.seed}.",
+    ]
+
+
+def require_replaceable(path: Path, signature: str) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise SondageError(f"{path} must end in .html.")
+    with suppress(OSError), path.open(errors="replace") as file:
+        if (start := file.read(1000)) and signature not in start:
+            raise SondageError(f"{path} exists, and is not a report. Choose another name.")

@@ -1,0 +1,142 @@
+"""A campaign in words and in JSON, for the command line, the service and the report alike."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from sondage.campaign import mending
+from sondage.campaign.findings import Findings
+from sondage.campaign.ledger import suggestion
+from sondage.campaign.results import FoundRegion, Run
+from sondage.campaign.snapshot import Snapshot
+from sondage.campaign.spec import Spec
+from sondage.checks import shown
+from sondage.decide.stopping import Advice
+
+
+class Summary(NamedTuple):
+    data: Any  # for programs
+    lines: list[str]  # for people
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+
+def _quantities(values: Mapping[str, Any], names: Iterable[str], spec: Spec) -> str:
+    return ", ".join(
+        f"{name} = {mending.shown(values[name])} {getattr(given, 'unit', '')}".strip()
+        for name, given in ((name, spec.described.get(name)) for name in names)
+        if name in values
+    )
+
+
+def settings_text(settings: Mapping[str, Any], spec: Spec) -> str:
+    return _quantities(settings, spec.variables, spec)
+
+
+def suggestions(runs: list[Run], spec: Spec) -> Summary:
+    lines, objects = [], []
+    for run in runs:
+        lines.append(f"Run {run['run']}: {settings_text(run, spec)}")
+        if run.expected:
+            lines.append(f"  Expected {spec.goal.result}: {run.expected.show(spec.result)}")
+        lines.append(f"  {run.why}")
+        notes = {"why": run.why, "expected": run.expected and asdict(run.expected)}
+        objects.append(dict(run) | {key: note for key, note in notes.items() if key not in run})
+    return Summary(objects, lines)
+
+
+def results_text(results: Mapping[str, Any], spec: Spec) -> str:
+    return _quantities(results, spec.modelled, spec)
+
+
+def share_text(region: FoundRegion) -> str:
+    area, low, high = (
+        shown(100 * v, 100 * region.sd) for v in (region.area, region.low, region.high)
+    )
+    return f"{area} % of the space (95 %: {low} to {high})"
+
+
+def waiting(now: Snapshot) -> list[str]:
+    lines = []
+    for record in (record for record in now.waiting if record.asked):
+        state, settings = record.status(now.spec), settings_text(record.settings, now.spec)
+        lines.append(f"{state.capitalize()}: run {record.run}, {settings}")
+        if state == "interrupted":
+            lines.append(
+                "  It may have been made, so it is not run again. Tell, fail or cancel it."
+            )
+    return lines
+
+
+def _findings(found: Findings) -> Summary:
+    spec = found.spec
+    if region := found.region:
+        share = {key: getattr(region, key) for key in ("area", "sd", "low", "high")}
+        return Summary({"region": share}, [f"The region is {share_text(region)}."])
+    if found.front:
+        front, lines = rows_of(found.front), ["The front, with the expected true results:"]
+        for row in front:
+            means = {
+                k: float(shown(row[k], row[f"{k}_high"] - row[k])) for k in spec.results if k in row
+            }
+            lines.append(
+                f"  Run {row['run']}: {results_text(means, spec)} at {settings_text(row, spec)}"
+            )
+        return Summary({"front": front}, lines)
+    if (best := found.best) is None:
+        return Summary({}, [found.obstacle] * bool(found.obstacle))
+    estimates = {spec.goal.result: best} | best.others
+    lines = [
+        f"Best settings: {settings_text(best.at, spec)}",
+        *(f"  Expected {k}: {v.show(spec.results[k])}" for k, v in estimates.items()),
+        f"  Best single reading: {best.observed:.12g} {spec.result.unit}".rstrip(),
+    ]
+    return Summary({"best": asdict(best)}, lines)
+
+
+def doubted(found: Findings) -> list[str]:
+    spec, records = found.spec, found.now.ledger.records
+    return [
+        f"Suspicious: run {run}, {results_text(records[run].results, spec)} "
+        f"(outlier probability {doubt:.2f}). It is down-weighted."
+        for run, doubt in found.suspicious.items()
+    ] + [
+        f"Impossible: run {record.run}, {results_text(record.results, spec)}. "
+        "It is left out of the model."
+        for record in found.now.by_status["impossible"]
+    ]
+
+
+def counts_of(now: Snapshot) -> dict[str, int]:
+    return {status: len(records) for status, records in now.by_status.items() if records}
+
+
+def counts_text(now: Snapshot) -> str:
+    counted = ", ".join(f"{count} {status}" for status, count in counts_of(now).items())
+    return f"Runs: {counted or 'none yet'}."
+
+
+def rows_of(table: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+
+
+def status(found: Findings, advice: Advice) -> Summary:
+    now, (answer, findings) = found.now, _findings(found)
+    spent = now.spending.total if now.spec.cost else None
+    lines = [counts_text(now), *findings]
+    lines += [] if spent is None else [f"Cost so far: {spent:.4g}."]
+    lines += [*waiting(now), *doubted(found)]
+    lines.append(f"{'Stop' if advice.stop else 'Go on'}. {advice.reason}")
+    data = {
+        "runs": len(now.ledger.records),
+        "counts": counts_of(now),
+        **{key: answer.get(key) for key in ("best", "front", "region")},
+        "cost": spent,
+        "pending": [dict(suggestion(record.asked)) for record in now.waiting if record.asked],
+        "interrupted": sorted(record.run for record in now.by_status["interrupted"]),
+        "suspicious": list(found.suspicious),
+        "impossible": sorted(record.run for record in now.by_status["impossible"]),
+        "advice": asdict(advice),
+    }
+    return Summary(data, lines)
