@@ -74,7 +74,7 @@ class Charts:
     def _fit(self, name: str) -> Fit:
         has_signal = self.now.observed[name].readings.has_signal
         _require(has_signal, f"There is no signal yet: no two readings of {name} differ.")
-        return self.now.fit(name)
+        return self.found.fit(name)
 
     def _marks(self, name: str) -> dict[str, float]:
         """The levels that matter for a result."""
@@ -108,7 +108,10 @@ class Charts:
         if self.found.best and self.now.has_signal:
             track = [(s.run, s.best.mean, s.best.low, s.best.high) for s in self.stages if s.best]
             best = Band(*np.transpose(track))
-            caption += " The line is the true result at the best settings, as it was estimated then, with its 95 % interval."
+            caption += (
+                " The line is the true result at the best settings, as it was "
+                "estimated then, with its 95 % interval."
+            )
         panels = [
             figures.progress(
                 self._readings(name)[0], None if i else best, failed, self._marks(name)
@@ -181,7 +184,10 @@ class Charts:
 
     def _predictions(self, title: str, caption: str, seen: Readings, band: Band) -> Chart:
         held = ((band.low <= seen.value) & (seen.value <= band.high))[~seen.suspicious]
-        caption += f" The 95 % intervals, noise included, hold {held.sum()} of the {len(held)} sound readings."
+        caption += (
+            f" The 95 % intervals, noise included, hold {held.sum()} of "
+            f"the {len(held)} sound readings."
+        )
         return Chart(title, caption + self._thinning(PREDICTED), figures.predictions(seen, band), 2)
 
     def _held(self, free: list[str]) -> str:
@@ -202,7 +208,7 @@ class Charts:
             (axis,), _, allowed, found = sections.line(name, along)
             band, best = (
                 Band(axis, found.mean, found.low, found.high),
-                self.found.best and sections.at(along),
+                sections.at(along) if self.found.best else None,
             )
             cuts.append(
                 Slice(quantity(self.spec, along), band, allowed, best, good.get(along, axis[:0]))
@@ -252,7 +258,8 @@ class Charts:
         _require(len(self.sections.varied) > 1, "There is only one variable.")
         shares = dict(list(self.sections.effects(name).items())[: 2 * PANELS])
         caption = (
-            "Each variable's share in the variation of the predicted response, over the whole space "
+            "Each variable's share in the variation of the predicted "
+            "response, over the whole space "
             "(Sobol's total index). Variables that act together each get that share."
         )
         return Chart(
@@ -300,7 +307,10 @@ class Charts:
             caption += " Red lines are the target or the limits."
         if spec.maps:
             panels.append(figures.path(plane, seen, self._plane(names, tried[-DRAWN // 6 :]).tried))
-            caption += f" Last come the readings, and the path through the latest {min(len(tried), DRAWN // 6)}."
+            caption += (
+                " Last come the readings, and the path through the latest "
+                f"{min(len(tried), DRAWN // 6)}."
+            )
         return Chart(
             f"Map of {name}",
             caption + self._thinning(DRAWN) * spec.maps,
@@ -324,7 +334,10 @@ class Charts:
             figures.front(seen[x], seen[y], front["run"], bands[x], bands[y], len(seen) == 2)
             for x, y in combinations(seen, 2)
         ]
-        caption = "The runs that no other is expected to beat in every goal, with their true results and 95 % intervals."
+        caption = (
+            "The runs that no other is expected to beat in every goal, with "
+            "their true results and 95 % intervals."
+        )
         return Chart(
             "The Pareto front", caption + self._thinning(DRAWN), panels, min(len(panels), 3)
         )
@@ -340,7 +353,7 @@ class Charts:
         panels = []
         for key, unit in self._learnt(name).items():
             *curves, log = marginals.marginal(self._fit(name), key)
-            panels.append(figures.density(Quantity(key, unit, log), *curves))  # type: ignore[arg-type]
+            panels.append(figures.density(Quantity(key, unit, log), *curves))
         caption = (
             "Posteriors, with the priors dotted. Where the two agree, the data have said little."
         )
@@ -370,7 +383,10 @@ class Charts:
             if name not in self.spec.contexts
         ]
         _require(panels, "No variable can vary.")
-        caption = "What would have been recommended at the time. One that keeps wandering matters little, or is not yet known."
+        caption = (
+            "What would have been recommended at the time. One that keeps wandering "
+            "matters little, or is not yet known."
+        )
         return Chart("The best settings, run by run", caption, panels, _across(len(panels)))
 
 

@@ -68,11 +68,14 @@ def conclusion(sections: Sections) -> Answer:
         answer = Answer(f"The region where {name} is {_band(spec.goal, spec)} covers {share}.")
     elif spec.maps:
         error, read = found.advice.error, now.observed[name].values[~now.belief.suspicious]
-        typically = f", to within a typical error of {spec.result.show(error)}" if error else ""
-        answer = Answer(f"The map of {name} rests on {count} readings{typically}.")
+        typically = f" with a typical error of {spec.result.show(error)}" if error else ""
+        answer = Answer(f"From {count} readings, {name} is mapped{typically}.")
         if len(read):
             answer.remarks.append(
-                f"The sound readings run from {read.min():.4g} to {read.max():.4g} {spec.result.unit}".strip()
+                (
+                    f"The sound readings run from {read.min():.4g} to "
+                    f"{read.max():.4g} {spec.result.unit}"
+                ).strip()
                 + "."
             )
     else:
@@ -97,8 +100,9 @@ def _best(best: Best, sections: Sections) -> Answer:
         else ""
     )
     sentence = (
-        f"The {f'settings {aim}' if aim else 'best settings found'} should give "
-        f"{goal.result} of {result.show(best.mean, best.sd)}, and with 95 % probability between "
+        f"The {f'settings {aim}' if aim else 'best settings found'} give "
+        f"an expected {goal.result} of {result.show(best.mean, best.sd)}, "
+        "and with 95 % probability between "
         f"{shown(best.low, best.sd)} and {result.show(best.high, best.sd)}."
     )
     remarks = [f"Expected {k} there: {v.show(spec.results[k])}." for k, v in best.others.items()]
@@ -144,11 +148,17 @@ def _front(front: Columns, spec: Spec) -> Answer:
 
     def reach(name: str) -> str:
         low, high = (estimate(end(rows, key=lambda row: row[name]), name) for end in (min, max))
-        return f"{name} from {shown(low.mean, low.sd)} to {spec.results[name].show(high.mean, high.sd)}"
+        return (
+            f"{name} from {shown(low.mean, low.sd)} to "
+            f"{spec.results[name].show(high.mean, high.sd)}"
+        )
 
     sentence = f"Run {rows[0]['run']} is expected to be the best in every goal."
     if len(rows) > 1:
-        sentence = f"The best compromises are {len(rows)} runs, with {' and '.join(map(reach, spec.admitted))}."
+        sentence = (
+            f"The best compromises are {len(rows)} runs, with "
+            f"{' and '.join(map(reach, spec.admitted))}."
+        )
     listed = [rows[i] for i in np.linspace(0, len(rows) - 1, min(len(rows), LISTED)).astype(int)]
     cells = [
         [

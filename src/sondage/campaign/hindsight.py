@@ -1,4 +1,4 @@
-"""What was believed on the way. It is replayed, so it serves imported runs as well as asked ones."""
+"""What was believed on the way. It is replayed, so it serves imported runs too."""
 
 import math
 from collections.abc import Mapping
@@ -13,7 +13,8 @@ from sondage.campaign.snapshot import Known, Snapshot
 from sondage.errors import NoneWithinLimits
 from sondage.inference.methods import HAND_OVER
 
-EVERY_RUN, SOUGHT = 48, 12  # up to so many runs: a stage for each, and a search for the best
+EVERY_RUN = 48  # up to so many runs there is a stage for each
+SOUGHT_EVERY = 3  # of those stages has its best settings sought, which is the slow part
 LONGEST = 1100  # runs in a stage: fitting more again would take longer than all the rest
 
 
@@ -68,7 +69,7 @@ def _stage(now: Snapshot, count: int, before: dict[str, Fit]) -> Stage:
     earlier = Known({name: fit.belief for name, fit in before.items()})
     then = Snapshot(spec, Ledger(count, records), earlier).in_context(context_of(now) or None)
     names = [name for name, seen in then.observed.items() if seen.records and then.has_signal]
-    best, is_due = None, count <= SOUGHT or count >= EVERY_RUN or count % 2 == 0
+    best, is_due = None, count >= EVERY_RUN or count % SOUGHT_EVERY == 0
     if names and is_due and len(spec.goals) == 1 and not spec.maps:
         with suppress(NoneWithinLimits):
             best = answers.best(then)

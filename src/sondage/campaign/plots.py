@@ -62,7 +62,7 @@ class Plots:
         return self._figure(Charts.importance, result)
 
     def map(self, result: str | None = None) -> "Figure":
-        """The mean and its uncertainty over two variables, with a map's path and a region's edge."""
+        """The mean and its uncertainty over two variables, a map's path and a region's edge."""
         return self._figure(Charts.map, result)
 
     def front(self) -> "Figure":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -47,7 +48,7 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
         made.counts += f" Cost so far: {now.spending.total:.4g}." if spec.cost else ""
         made.doubted = _few(wording.doubted(found)) or ([] if now.has_signal else None)
         made.checks = [
-            _checked(now, k) for k, seen in now.observed.items() if seen.readings.has_signal
+            _checked(found, k) for k, seen in now.observed.items() if seen.readings.has_signal
         ]
         made.charts = _charts(charts)
     except SondageError as error:
@@ -61,14 +62,13 @@ def _few(lines: list[str]) -> list[str]:
 
 def _desk(now: Snapshot) -> Desk:
     spec = now.spec
-    by_hand = [r for r in now.waiting if r.asked and r.run not in now.ledger.looping][:LISTED]
     open_runs = [
         OpenRun(
-            record.run, record.settings, wording.suggestions([suggestion(record.asked)], spec).lines
+            record.run, record.settings, " ".join(wording.reasons(suggestion(record.asked), spec))
         )
-        for record in by_hand
-        if record.asked
-    ]
+        for record in now.waiting
+        if record.asked and record.run not in now.ledger.looping
+    ][:LISTED]
     variables, results, contexts = (
         [quantity(spec, name) for name in names]
         for names in (spec.variables, spec.results, spec.contexts)
@@ -76,11 +76,14 @@ def _desk(now: Snapshot) -> Desk:
     return Desk(variables, results, contexts, open_runs)
 
 
-def _checked(now: Snapshot, name: str) -> Checked:
-    found = now.fit(name).check(answers.missing(now, name))
+def _checked(findings: Findings, name: str) -> Checked:
+    now = findings.now
+    checks = findings.fit(name).check(answers.missing(now, name))
+    found = replace(checks, outliers={})  # they have a section of their own
     left_out, result = found.leave_one_out, now.spec.results[name]
     remarks = [
-        f"Predicted from all the others, a reading is typically off by {result.show(left_out.error)}, "
+        "Predicted from all the others, a reading is typically off by "
+        f"{result.show(left_out.error)}, "
         f"where the readings spread by {result.show(left_out.spread)}. The 95 % intervals hold "
         f"{100 * left_out.coverage:.0f} % of {left_out.readings} readings."
     ]
@@ -109,7 +112,7 @@ def _charts(charts: Charts) -> dict[str, list[Chart]]:
         found = [plane, charts.gain, charts.progress]  # the map says all that slices would
     else:
         found = [plane, *response, charts.gain, charts.progress, pairs]
-    wanted = {
+    wanted: dict[str, list[Callable[[], Chart]]] = {
         "What the runs show": found,
         "How well the model predicts": each(charts.forward, charts.backward),
         "How the model learnt": [
@@ -145,9 +148,11 @@ def _method(spec: Spec) -> list[str]:
     )
     return [
         "Each result is modelled as a Gaussian process: an unknown function of the settings, read "
-        "with noise. How quickly it varies, and how noisy it is, are learnt from the runs. Intervals "
+        "with noise. How quickly it varies, and how noisy it is, are "
+        "learnt from the runs. Intervals "
         "are for the true response unless they say otherwise, and hold as far as the model does.",
-        f"The first {spec.design_size} runs, outside data included, spread over the space. Later ones "
+        f"The first {spec.design_size} runs, outside data included, "
+        "spread over the space. Later ones "
         f"are chosen for the largest {rule}{', for their cost' * bool(spec.cost)}"
         f"{', within the rules' * bool(spec.rules)}. The table of data gives the reason for each.",
         f"The parts of the model of {spec.goal.result} are {listed}. The seed is {spec.seed}.",

@@ -1,4 +1,4 @@
-"""The response along a line or over a plane, and the settings that are about as good as the best."""
+"""The response along a line or over a plane, and the settings about as good as the best."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from sondage.space.domains import obeys
 from sondage.space.variables import Choice, Variable
 
 ALONG = 61  # points on a line
-EFFECT_POINTS = 6000  # in all, for the variables' effects
+EFFECT_POINTS = 4000  # in all, for the variables' effects
 
 
 class Section(NamedTuple):

@@ -34,13 +34,16 @@ def settings_text(settings: Mapping[str, Any], spec: Spec) -> str:
     return _quantities(settings, spec.variables, spec)
 
 
+def reasons(run: Run, spec: Spec) -> list[str]:
+    expected = run.expected and f"Expected {spec.goal.result}: {run.expected.show(spec.result)}."
+    return [expected, run.why] if expected else [run.why]
+
+
 def suggestions(runs: list[Run], spec: Spec) -> Summary:
     lines, objects = [], []
     for run in runs:
         lines.append(f"Run {run['run']}: {settings_text(run, spec)}")
-        if run.expected:
-            lines.append(f"  Expected {spec.goal.result}: {run.expected.show(spec.result)}")
-        lines.append(f"  {run.why}")
+        lines += [f"  {reason}" for reason in reasons(run, spec)]
         notes = {"why": run.why, "expected": run.expected and asdict(run.expected)}
         objects.append(dict(run) | {key: note for key, note in notes.items() if key not in run})
     return Summary(objects, lines)

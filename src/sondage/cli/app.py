@@ -8,6 +8,7 @@ import typer
 from typer import Context, Option
 
 import sondage as sd
+from sondage.cli.ticker import ticker
 from sondage.errors import SondageError
 
 app = typer.Typer(
@@ -26,7 +27,18 @@ Known = Annotated[
 
 
 def show(report: Report, as_json: bool) -> None:
-    typer.echo(json.dumps(report[0], indent=2) if as_json else "\n".join(report[1]))
+    with ticker.cleared():
+        typer.echo(json.dumps(report[0], indent=2) if as_json else "\n".join(report[1]))
+
+
+def remark(text: str) -> None:
+    """For a person, beside the command's own output."""
+    with ticker.cleared():
+        typer.echo(text, err=True)
+
+
+def wrote(path: Path, as_json: bool, advice: str = "") -> None:
+    show(({"path": str(path)}, [f"Wrote {path}. {advice}".strip()]), as_json)
 
 
 def pairs(words: list[str] | None) -> dict[str, str]:

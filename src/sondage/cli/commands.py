@@ -5,19 +5,14 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Context, Option
 
 import sondage as sd
-from sondage.cli.app import Json, Known, SheetName, app, one_goal, pairs, show
+from sondage.cli.app import Json, Known, SheetName, app, one_goal, pairs, remark, show, wrote
 from sondage.errors import SondageError
 
 Table = Annotated[Path, Argument(metavar="FILE", help=".csv, .tsv or .xlsx", show_default=False)]
 Column = Annotated[str | None, Option(help="With --from: the goal's column.")]
-
-
-def _wrote(path: Path, as_json: bool, advice: str = "") -> None:
-    show(({"path": str(path)}, [f"Wrote {path}. {advice}".strip()]), as_json)
 
 
 @app.command()
@@ -44,11 +39,11 @@ def init(
         from sondage.cli.display import drafted
 
         replace(path, drafted(source, sheet, kind, column))
-        return _wrote(path, as_json, f"Check its goal and ranges, then import {source}.")
+        return wrote(path, as_json, f"Check its goal and ranges, then import {source}.")
     if column or sheet:
         raise SondageError("A column or a sheet can only be named with --from.")
     replace(path, files("sondage.cli").joinpath("template.toml").read_bytes())
-    _wrote(path, as_json, 'Edit it, then run "sondage ask".')
+    wrote(path, as_json, 'Edit it, then run "sondage ask".')
 
 
 @app.command()
@@ -66,9 +61,9 @@ def ask(
     runs = campaign.ask(n, context=pairs(known), to=to)
     show(suggestions(runs, campaign.spec), as_json)
     if len(runs) < n:
-        typer.echo(f"Only {len(runs)} of the {n} were left to try.", err=True)
+        remark(f"Only {len(runs)} of the {n} were left to try.")
     if to:
-        typer.echo(f"Wrote {to}. Type the results in, and import it.", err=True)
+        remark(f"Wrote {to}. Type the results in, and import it.")
 
 
 @app.command()
@@ -110,7 +105,7 @@ def import_table(
 def export(context: Context, path: Table, as_json: Json = False) -> None:
     """Write every run to a spreadsheet."""
     sd.Campaign.open(context.obj).export(path)
-    _wrote(path, as_json)
+    wrote(path, as_json)
 
 
 @app.command()
@@ -140,4 +135,4 @@ def predict(
     """Write the predicted response, with its interval, to a spreadsheet."""
     campaign = sd.Campaign.open(context.obj)
     campaign.export(path, campaign.predictions(at))
-    _wrote(path, as_json)
+    wrote(path, as_json)

@@ -10,7 +10,8 @@ from typer import Argument, Context, Option
 
 import sondage as sd
 from sondage import checks
-from sondage.cli.app import Json, Known, Report, SheetName, app, one_goal, pairs, show
+from sondage.cli.app import Json, Known, Report, SheetName, app, one_goal, pairs, remark, show
+from sondage.cli.seeing import REPORT
 from sondage.errors import SondageError
 
 REHEARSAL_RUNS, REHEARSAL_RUNS_OF_A_MAP = 50, 400
@@ -27,18 +28,18 @@ def _loop(
     from sondage.cli import display
 
     def progress(run: sd.Run, results: Any) -> None:
-        typer.echo(display.progress_line(run, results, spec), err=True)
+        remark(display.progress_line(run, results, spec))
 
     def unfinished() -> None:
         for line in campaign.unfinished():
-            typer.echo(line, err=True)
+            remark(line)
 
     spec = campaign.spec
     unfinished()
     try:
         advice = campaign.run(measure, runs, progress=progress, **options)
     except KeyboardInterrupt:
-        typer.echo("Stopped. Every result is kept.", err=True)
+        remark("Stopped. Every result is kept.")
         unfinished()
         raise
     return campaign.status(advice)
@@ -81,7 +82,7 @@ def run(
     if replay and not (context.obj / "campaign.toml").exists():
         campaign = draft_campaign(replay, kind, column, seed or 0, sheet)
         aim = f"{kind} {campaign.spec.goal.result} over {', '.join(campaign.spec.variables)}"
-        typer.echo(f"No campaign.toml, so nothing is saved. Rehearsing: {aim}.", err=True)
+        remark(f"No campaign.toml, so nothing is saved. Rehearsing: {aim}.")
     elif column or seed is not None:
         raise SondageError("A goal and a seed do not apply here: campaign.toml sets them.")
     else:
@@ -115,17 +116,20 @@ def demo(
     demos = {"flow": _flow, "wafer": _wafer}
     here = None if context.obj == Path() else context.obj
     kept = context.obj / folder if folder else here
-    show(demos[checks.among(name, demos, "The demo")](kept, seed), as_json)
+    campaign, (status, lines) = demos[checks.among(name, demos, "The demo")](kept, seed)
+    path = campaign.report(kept / REPORT if kept else f"{name}-{REPORT}")
+    show(
+        (status | {"report": str(path)}, [*lines, f"Wrote {path}. Open it in a browser."]), as_json
+    )
 
 
-def _flow(folder: Path | None, seed: int) -> Report:
+def _flow(folder: Path | None, seed: int) -> "tuple[sd.Campaign, Report]":
     from sondage.simulators import flow
 
     campaign = flow.flow_campaign(folder, seed)
-    typer.echo(
+    remark(
         "Seeking the best yield of an SnAr reaction in a simulated flow reactor.\n"
-        f"Readings are noisy, one will be garbage, and the pumps need {campaign.spec.rules[0]}.",
-        err=True,
+        f"Readings are noisy, one will be garbage, and the pumps need {campaign.spec.rules[0]}."
     )
     report, lines = _loop(campaign, partial(flow.measure, seed=seed))
     truth = flow.true_yield(campaign.best().at)
@@ -133,18 +137,17 @@ def _flow(folder: Path | None, seed: int) -> Report:
         f"The simulator's true yield at those settings is {truth:.1f} %. "
         f"The garbage reading was run {flow.GARBAGE_RUN}."
     )
-    return report | {"true_yield": truth}, lines
+    return campaign, (report | {"true_yield": truth}, lines)
 
 
-def _wafer(folder: Path | None, seed: int) -> Report:
+def _wafer(folder: Path | None, seed: int) -> "tuple[sd.Campaign, Report]":
     from sondage.cli import display
     from sondage.simulators import wafer
 
     campaign = wafer.wafer_campaign(folder, seed)
-    typer.echo(
+    remark(
         "Mapping a round wafer with sharp-edged patches, by counting photons.\n"
-        "An exposure takes 1 s, the motors move at 5 mm/s, and the cost is in seconds.",
-        err=True,
+        "An exposure takes 1 s, the motors move at 5 mm/s, and the cost is in seconds."
     )
     report, grid = _loop(campaign, partial(wafer.measure, seed=seed)), campaign.predictions()
-    return display.against_truth(report, campaign, grid, wafer.true_rate(grid))
+    return campaign, display.against_truth(report, campaign, grid, wafer.true_rate(grid))

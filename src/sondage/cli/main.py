@@ -3,10 +3,9 @@
 import io
 import sys
 
-import typer
-
-from sondage.cli import commands, loops, mending  # noqa: F401 (each enters its commands)
-from sondage.cli.app import app
+from sondage.cli import commands, loops, mending, seeing  # noqa: F401 (each enters its commands)
+from sondage.cli.app import app, remark
+from sondage.cli.ticker import ticker
 from sondage.errors import SondageError
 
 
@@ -14,8 +13,11 @@ def main() -> None:
     # A console that lacks a letter must not hide which run was asked for.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    ticker.start()
     try:
         app(prog_name="sondage")
     except SondageError as error:
-        typer.echo(str(error), err=True)
+        remark(str(error))
         sys.exit(2)
+    finally:
+        ticker.stop()

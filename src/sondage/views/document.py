@@ -40,7 +40,7 @@ class Checked(NamedTuple):
 class OpenRun(NamedTuple):
     run: int
     settings: dict[str, Any]
-    lines: list[str]
+    remark: str
 
 
 class Desk(NamedTuple):

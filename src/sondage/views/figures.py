@@ -143,7 +143,7 @@ def slices(
     tall, panels = span(*ends, list(marks.values()), seen[1].sound if seen else []), []
     for along, band, allowed, best, good in cuts:
         wide = (
-            [-0.5, len(band.x) - 0.5] if along.levels else span(band.x, log=along.log, padding=0.01)
+            (-0.5, len(band.x) - 0.5) if along.levels else span(band.x, log=along.log, padding=0.01)
         )
         if along.levels:
             colours = np.where(allowed, BLUE, GREY).tolist()
@@ -199,18 +199,18 @@ class Plane(NamedTuple):
         return panel([*traces, _star(*self.best.T)], xaxis, yaxis, height)
 
 
-def _coloured(plane: Plane, seen: Readings) -> list[Json]:
+def _coloured(plane: Plane, seen: Readings, bar_above: bool = False) -> list[Json]:
     low, high = span(seen.sound, padding=0)
-    scale = {
+    scale: Json = {
         "colorscale": SCALES["mean"],
         "cmin": low,
         "cmax": high,
-        "colorbar": colour_bar(seen.of),
+        "colorbar": colour_bar(seen.of, bar_above),
     }
-    odd, hover = plane.tried[seen.suspicious], seen.hover
+    (x, y), odd, hover = plane.tried.T, seen.suspicious, seen.hover
     return [
-        dots(*plane.tried.T, numbers(seen.value), hover=hover.tolist(), **scale),
-        dots(*odd.T, RED, hover=hover[seen.suspicious].tolist(), symbol="diamond-open", size=13),
+        dots(x, y, numbers(seen.value), hover=hover.tolist(), **scale),
+        dots(x[odd], y[odd], RED, hover=hover[odd].tolist(), symbol="diamond-open", size=13),
     ]
 
 
@@ -219,8 +219,8 @@ def pair(plane: Plane, seen: Readings) -> Json:
 
 
 def path(plane: Plane, seen: Readings, route: np.ndarray) -> Json:
-    travel = line(*route.T, faint(GREY, 0.55), width=0.7) | {"hoverinfo": "skip"}
-    return plane.panel([travel, *_coloured(plane, seen)], 360, 0.02, to_scale=True)
+    travel = line(route[:, 0], route[:, 1], faint(GREY, 0.55), width=0.7) | {"hoverinfo": "skip"}
+    return plane.panel([travel, *_coloured(plane, seen, bar_above=True)], 400, 0, to_scale=True)
 
 
 def surface(
@@ -236,7 +236,7 @@ def surface(
     traces: list[Json] = [
         grid
         | {"type": "heatmap", "z": numbers(z.T), "colorscale": SCALES[kind]}
-        | {"colorbar": colour_bar(of), "hoverinfo": "x+y+z", "hoverongaps": False}
+        | {"colorbar": colour_bar(of, above=True), "hoverinfo": "x+y+z", "hoverongaps": False}
         | ({"zmin": 0, "zmax": 1} if kind == "chance" else {})
         | ({"zsmooth": "best"} if min(map(len, axes)) > 20 and not np.isnan(z).any() else {})
     ]
@@ -246,7 +246,7 @@ def surface(
         traces.append(
             grid | style | {"type": "contour", "z": numbers(field.T), "contours": contour}
         )
-    return plane.panel(traces, 360, 0, to_scale=True)
+    return plane.panel(traces, 400, 0, to_scale=True)
 
 
 def effects(of: Quantity, shares: dict[str, float]) -> Json:

@@ -53,7 +53,7 @@ def _finite(value: Any) -> Any:
 
 
 def contents(document: Document) -> dict[str, Any]:
-    """The page's `html`, and what its script draws: the `panels` in their order, and the `table`."""
+    """The page's `html`, and what its script draws: the `panels` in order, and the `table`."""
     values = {field.name: getattr(document, field.name) for field in fields(document)}
     charts = [chart for group in document.charts.values() for chart in group]
     return {

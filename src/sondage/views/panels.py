@@ -65,7 +65,7 @@ class Quantity:
             names = list(map(literal, self.levels))
             return axis | {"tickvals": ticks, "ticktext": names, "range": [-0.5, len(ticks) - 0.5]}
         if self.log:
-            axis["minorloglabels"] = "complete"
+            axis |= {"minorloglabels": "complete", "tickformat": "~g"}
         if span is not None:
             axis["range"] = numbers(np.log10(span) if self.log else span)
         return axis
@@ -91,14 +91,14 @@ def numbers(values: Any) -> Any:
     return np.where(np.isfinite(array), array, np.array(None)).tolist()
 
 
-def span(*values: Any, log: bool = False, padding: float = 0.06) -> list[float]:
+def span(*values: Any, log: bool = False, padding: float = 0.06) -> tuple[float, float]:
     """A range that holds them all, with some room to spare."""
     held = np.log(np.hstack(values)) if log else np.hstack(values)
     held = held[np.isfinite(held)]
     low, high = (held.min(), held.max()) if len(held) else (0.0, 1.0)
     room = padding * (high - low) if high > low else 0.1 * abs(high) or 1.0
-    ends = np.array([low - room, high + room])
-    return numbers(np.exp(ends) if log else ends)
+    unit = math.exp if log else float
+    return unit(low - room), unit(high + room)
 
 
 def panel(traces: list[Json], xaxis: Json, yaxis: Json, height: int = 250) -> Json:
@@ -155,9 +155,10 @@ def faint(colour: str, opacity: float) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-def colour_bar(quantity: Quantity) -> Json:
-    title = {"text": literal(quantity.label), "side": "right"}
-    return {"title": title, "thickness": 9, "outlinewidth": 0, "xpad": 4, "exponentformat": "power"}
+def colour_bar(quantity: Quantity, above: bool = False) -> Json:
+    title = {"text": literal(quantity.label), "side": "top" if above else "right"}
+    place = {"orientation": "h", "y": 1, "yanchor": "bottom", "ypad": 4} if above else {"xpad": 4}
+    return place | {"title": title, "thickness": 9, "outlinewidth": 0, "exponentformat": "power"}
 
 
 def combined(chart: Chart) -> Json:
@@ -169,23 +170,26 @@ def combined(chart: Chart) -> Json:
     for i, each in enumerate(chart.panels):
         row, column = divmod(i, across)
         x, y = (f"{letter}{i + 1 if i else ''}" for letter in "xy")
-        has_bar = any("colorbar" in trace.get("marker", trace) for trace in each["data"])
-        gap = 0.36 if has_bar else 0.2 * (across > 1)
-        wide = [column / across, (column + 1 - gap) / across]
-        tall = [(rows - row - 1 + 0.25 * (rows > 1)) / rows, (rows - row) / rows]
+        wide = [column / across, (column + 1 - 0.3 * (across > 1)) / across]
+        tall = [(rows - row - 1 + 0.3 * (rows > 1)) / rows, (rows - row) / rows]
         layout[f"xaxis{x[1:]}"] = each["layout"]["xaxis"] | {"domain": wide, "anchor": y}
         layout[f"yaxis{y[1:]}"] = each["layout"]["yaxis"] | {"domain": tall, "anchor": x}
         if "scaleanchor" in each["layout"]["yaxis"]:
             layout[f"yaxis{y[1:]}"]["scaleanchor"] = x
-        place = {"x": wide[1], "y": sum(tall) / 2, "len": tall[1] - tall[0]}
         for trace in each["data"]:
             is_new = trace.get("showlegend", False) and trace["name"] not in named
             named.add(trace.get("name"))
-            data.append(_placed(trace, place) | {"xaxis": x, "yaxis": y, "showlegend": is_new})
+            data.append(_placed(trace, wide, tall) | {"xaxis": x, "yaxis": y, "showlegend": is_new})
     return {"data": data, "layout": layout}
 
 
-def _placed(trace: Json, place: Json) -> Json:
+def _placed(trace: Json, wide: list[float], tall: list[float]) -> Json:
+    """With its colour bar, if it has one, beside its own panel."""
     if "marker" in trace:
-        return trace | {"marker": _placed(trace["marker"], place)}
-    return trace | {"colorbar": trace["colorbar"] | place} if "colorbar" in trace else trace
+        return trace | {"marker": _placed(trace["marker"], wide, tall)}
+    if "colorbar" not in trace:
+        return trace
+    place = {"x": wide[1], "y": sum(tall) / 2, "len": tall[1] - tall[0]}
+    if "orientation" in trace["colorbar"]:
+        place = {"x": sum(wide) / 2, "y": tall[1], "len": wide[1] - wide[0]}
+    return trace | {"colorbar": trace["colorbar"] | place}
