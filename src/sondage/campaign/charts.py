@@ -23,7 +23,7 @@ from sondage.views import figures
 from sondage.views.figures import Plane, Readings, Slice
 from sondage.views.panels import Band, Chart, Quantity
 
-DRAWN, PREDICTED = 3000, 500  # runs in a figure, at most
+DRAWN, PREDICTED, PATH = 3000, 500, 500  # runs in a figure, at most
 PANELS, PAIRED = 12, 5
 
 
@@ -126,7 +126,7 @@ class Charts:
         asked = [r.asked for r in ledger.records.values() if r.asked and r.run >= ledger.aimed_from]
         track = sorted((event["run"], event[key]) for event in asked if event.get(key))
         track += [(ledger.next_run, latest)] if latest else []
-        _require(track and self.now.has_signal, f"No run has an expected {key} yet.")
+        _require(len(track) > 1 and self.now.has_signal, f"Too few runs have an expected {key}.")
         runs, values = np.transpose(track)[:, thinned(len(track), DRAWN)]
         title, unit, limit = "Expected error", spec.result.unit, spec.stop.error_below
         caption = "The error that the model expected of its own map, before each run."
@@ -203,7 +203,7 @@ class Charts:
         self._fit(name)
         sections, cuts = self.sections, []
         _require(names := sections.leading(name, PANELS), "No variable can vary.")
-        good = sections.leeway.values if sections.leeway else {}
+        good = sections.leeway.values if sections.leeway and sections.leeway.singly else {}
         for along in names:
             (axis,), _, allowed, found = sections.line(name, along)
             band, best = (
@@ -260,7 +260,8 @@ class Charts:
         caption = (
             "Each variable's share in the variation of the predicted "
             "response, over the whole space "
-            "(Sobol's total index). Variables that act together each get that share."
+            "(Sobol's total index, good to a few points). "
+            "Variables that act together each get that share."
         )
         return Chart(
             f"What matters for {name}",
@@ -306,11 +307,9 @@ class Charts:
         elif edges:
             caption += " Red lines are the target or the limits."
         if spec.maps:
-            panels.append(figures.path(plane, seen, self._plane(names, tried[-DRAWN // 6 :]).tried))
-            caption += (
-                " Last come the readings, and the path through the latest "
-                f"{min(len(tried), DRAWN // 6)}."
-            )
+            route = self._plane(names, tried[-PATH:]).tried
+            panels.append(figures.path(plane, seen, route))
+            caption += f" The grey line is the path through the last {len(route)} runs."
         return Chart(
             f"Map of {name}",
             caption + self._thinning(DRAWN) * spec.maps,

@@ -4,7 +4,7 @@ from math import isfinite
 
 import numpy as np
 
-from sondage.campaign import mending, wording
+from sondage.campaign import answers, mending, wording
 from sondage.campaign.hindsight import context_of
 from sondage.campaign.results import Best, Estimate
 from sondage.campaign.sections import Sections
@@ -67,7 +67,7 @@ def conclusion(sections: Sections) -> Answer:
         share = wording.share_text(found.region)
         answer = Answer(f"The region where {name} is {_band(spec.goal, spec)} covers {share}.")
     elif spec.maps:
-        error, read = found.advice.error, now.observed[name].values[~now.belief.suspicious]
+        error, read = answers.error(now), now.observed[name].values[~now.belief.suspicious]
         typically = f" with a typical error of {spec.result.show(error)}" if error else ""
         answer = Answer(f"From {count} readings, {name} is mapped{typically}.")
         if len(read):
@@ -107,12 +107,17 @@ def _best(best: Best, sections: Sections) -> Answer:
     )
     remarks = [f"Expected {k} there: {v.show(spec.results[k])}." for k, v in best.others.items()]
     remarks.append(
-        f"The best single reading was {_amount(best.observed, goal.result, spec)}, noise included."
+        "The best single reading was "
+        f"{_amount(float(f'{best.observed:.6g}'), goal.result, spec)}, noise included."
     )
     assert leeway
+    margin = f"{result.show(float(f'{leeway.margin:.2g}'))}, which is the answer's own uncertainty"
     footnote = (
-        f"About as good: with the others unchanged, the expected {goal.result} is worse by less "
-        f"than {result.show(float(f'{leeway.margin:.2g}'))}, which is the answer's own uncertainty."
+        f"About as good: change that setting alone, and {goal.result} "
+        f"should suffer by under {margin}."
+        if leeway.singly
+        else f"About as good: found in allowed settings where {goal.result} should suffer by under "
+        f"{margin}. The values do not combine freely."
     )
     chosen = [name for name in spec.variables if name not in spec.contexts]
     settings = [_setting(name, sections, leeway.values.get(name)) for name in chosen]

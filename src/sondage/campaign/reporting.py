@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from sondage import __version__, parts
-from sondage.campaign import answers, specfile, wording
+from sondage.campaign import answers, mending, specfile, wording
 from sondage.campaign.charts import Charts, NothingToDraw, quantity
 from sondage.campaign.conclusion import conclusion, goal_text
 from sondage.campaign.findings import Findings
@@ -64,7 +64,9 @@ def _desk(now: Snapshot) -> Desk:
     spec = now.spec
     open_runs = [
         OpenRun(
-            record.run, record.settings, " ".join(wording.reasons(suggestion(record.asked), spec))
+            record.run,
+            {k: mending.shown(v) for k, v in record.settings.items()},
+            " ".join(wording.reasons(suggestion(record.asked), spec)),
         )
         for record in now.waiting
         if record.asked and record.run not in now.ledger.looping
@@ -106,6 +108,7 @@ def _charts(charts: Charts) -> dict[str, list[Chart]]:
 
     plane, pairs = partial(charts.map, first), partial(charts.pairs, first)
     response = each(charts.slices, charts.importance)
+    found: list[Callable[[], Chart]]
     if not spec.maps:
         found = [charts.front, charts.progress, charts.gain, *response, plane, pairs]
     elif len(charts.sections.varied) == 2 and charts.now.has_signal:

@@ -13,6 +13,7 @@ from sondage.space.domains import obeys
 from sondage.space.variables import Choice, Variable
 
 ALONG = 61  # points on a line
+COMPARED = 1024  # allowed settings, where there are no lines to follow
 EFFECT_POINTS = 4000  # in all, for the variables' effects
 
 
@@ -30,6 +31,7 @@ class Leeway(NamedTuple):
 
     margin: float
     values: dict[str, np.ndarray]
+    singly: bool  # does each move alone, or are they those of whole settings?
 
 
 def marks(variable: Variable, count: int) -> np.ndarray:
@@ -79,27 +81,37 @@ class Sections:
 
     @cached_property
     def leeway(self) -> Leeway | None:
-        """One variable moves at a time. The margin is half the width of the best's interval."""
+        """The margin is half the width of the best's interval."""
         if (best := self.found.best) is None or not self.now.has_signal:
             return None
-        goal, margin, values = self.spec.goal, (best.high - best.low) / 2, {}
-        for name in (name for name in self.varied if name not in self.spec.contexts):
-            (axis,), points, allowed, predicted = self.line(goal.result, name)
-            mean, here = predicted.mean, int(np.searchsorted(axis, self.at(name)))
-            merit = -np.abs(mean - goal.value) if isinstance(goal, Target) else goal.sign * mean
-            good = allowed & (merit >= merit[here] - margin) & self.now.planner.limits.sure(points)
-            if self.spec.candidates is not None:
-                good &= np.isin(
-                    axis, self.spec.candidates[:, list(self.spec.variables).index(name)]
-                )
-                gaps = ~allowed | (merit < merit[here] - margin)
-            else:
-                gaps = ~good
-            good[here], gaps[here] = True, False
-            if not isinstance(self.spec.variables[name], Choice):
-                good &= np.cumsum(gaps) == np.cumsum(gaps)[here]  # not across a dip
-            values[name] = axis[good]
-        return Leeway(margin, values)
+        margin, spec = (best.high - best.low) / 2, self.spec
+        lines = {k: self.line(spec.goal.result, k) for k in self.varied if k not in spec.contexts}
+        # On a list, or in a mixture, no variable can move by itself.
+        if spec.candidates is not None or any(line.allowed.sum() < 2 for line in lines.values()):
+            others = self.now.domain.even(COMPARED, np.random.default_rng(spec.seed))
+            points = np.vstack([self.anchor, others])
+            mean = self.now.fit(spec.goal.result).at_codes(spec.space.encode(points)).mean
+            good = dict(
+                zip(spec.variables, points[self._rival(points, mean, 0, margin)].T, strict=True)
+            )
+            return Leeway(margin, {name: np.unique(good[name]) for name in lines}, singly=False)
+        values = {}
+        for name, ((axis,), points, allowed, predicted) in lines.items():
+            here = int(np.searchsorted(axis, self.at(name)))
+            is_good = allowed & self._rival(points, predicted.mean, here, margin) | (
+                axis == axis[here]
+            )
+            if not isinstance(spec.variables[name], Choice):
+                is_good &= np.cumsum(~is_good) == np.cumsum(~is_good)[here]  # not across a dip
+            values[name] = axis[is_good]
+        return Leeway(margin, values, singly=True)
+
+    def _rival(self, points: np.ndarray, mean: np.ndarray, best: int, margin: float) -> np.ndarray:
+        """Which points come within the margin of the one at index `best`, and within the limits."""
+        goal = self.spec.goal
+        merit = -np.abs(mean - goal.value) if isinstance(goal, Target) else goal.sign * mean
+        is_safe = self.now.planner.limits.sure(points) | (np.arange(len(points)) == best)
+        return is_safe & (merit >= merit[best] - margin)
 
     def effects(self, result: str) -> dict[str, float]:
         """Each variable's share in the variation of the predicted result, largest first."""

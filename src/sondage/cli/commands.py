@@ -118,11 +118,19 @@ def status(context: Context, as_json: Json = False) -> None:
 def check(
     context: Context,
     result: Annotated[str | None, Option(help="By default, the first goal's.")] = None,
+    optima: Annotated[bool, Option("--optima", help="Search for rival optima too.")] = False,
     as_json: Json = False,
 ) -> None:
     """Look for faults in the data and the model, and show the hyperparameters."""
-    found = sd.Campaign.open(context.obj).check(result)
-    show((asdict(found) | {"problems": found.problems}, [str(found)]), as_json)
+    from sondage.cli import display
+
+    campaign = sd.Campaign.open(context.obj)
+    found = campaign.check(result)
+    report = asdict(found) | {"problems": found.problems}, [str(found)]
+    show(
+        display.with_optima(report, campaign.belief_of(result).optima) if optima else report,
+        as_json,
+    )
 
 
 @app.command()

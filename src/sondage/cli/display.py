@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sondage.analysis.checkup import LISTED
 from sondage.campaign import specfile
 from sondage.campaign.campaign import Campaign
 from sondage.campaign.drafting import draft
@@ -16,6 +17,7 @@ from sondage.campaign.spec import Spec
 from sondage.campaign.wording import results_text, settings_text
 from sondage.cli.app import Report
 from sondage.decide.goals import GOALS
+from sondage.inference.optima import Optimum
 from sondage.tables import sheets
 
 
@@ -58,6 +60,22 @@ def drafted(path: Path, sheet: str | None, kind: str, goal: str | None) -> str:
         *(f'Left out: "{heading}" ({why}).' for heading, why in guess.left.items()),
     ]
     return "".join(f"# {' '.join(remark.split())}\n" for remark in remarks) + specfile.text_of(spec)
+
+
+def with_optima(report: Report, optima: list[Optimum]) -> Report:
+    keys = "values", "log_posterior", "kind", "unpinned", "starts"
+    lines = ["Optima of the hyperparameters, best first:"]
+    for found in optima:
+        values = ", ".join(
+            f"{name} = {value:.3g}" for name, value in list(found.values.items())[:LISTED]
+        )
+        lines.append(
+            f"  A {found.kind}, with log posterior {found.log_posterior:.1f}, "
+            f"from {found.starts} of the starts:"
+        )
+        lines.append(f"    {values}{', ...' * (len(found.values) > LISTED)}")
+    objects = [{key: getattr(found, key) for key in keys} for found in optima]
+    return report[0] | {"optima": objects}, [*report[1], *lines]
 
 
 def against_truth(report: Report, campaign: Campaign, settings: Any, truth: np.ndarray) -> Report:

@@ -39,7 +39,7 @@ class Checked(NamedTuple):
 
 class OpenRun(NamedTuple):
     run: int
-    settings: dict[str, Any]
+    settings: dict[str, str]
     remark: str
 
 

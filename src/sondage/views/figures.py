@@ -52,19 +52,19 @@ class Readings(NamedTuple):
         return np.array([f"Run {run}: {value:.6g} {self.of.unit}" for run, value in pairs], object)
 
     def marked(self, x: np.ndarray, y: np.ndarray, name: str = "Reading") -> list[Json]:
-        """The suspicious ones stand out. With no `name` there is no legend."""
+        """One of `x` and `y` holds the values, cut to the scale. With no `name`, no legend."""
         odd, hover = self.suspicious, self.hover
+        is_cut = (x != self.value) & (y != self.value)
+
+        def of(chosen: np.ndarray, colour: str, label: str, **marker: object) -> Json:
+            return dots(
+                x[chosen], y[chosen], colour, name and label, hover[chosen].tolist(), **marker
+            )
+
         return [
-            dots(x[~odd], y[~odd], faint(INK, 0.75), name, hover[~odd].tolist()),
-            dots(
-                x[odd],
-                y[odd],
-                RED,
-                name and "Suspicious",
-                hover[odd].tolist(),
-                symbol="diamond",
-                size=9,
-            ),
+            of(~odd, faint(INK, 0.75 if len(x) <= 500 else 0.45), name),
+            of(odd & ~is_cut, RED, "Suspicious", symbol="diamond", size=9),
+            of(odd & is_cut, RED, "Suspicious, off the scale", symbol="diamond-open", size=9),
         ]
 
 
@@ -97,10 +97,10 @@ def history(
     of: Quantity, run: np.ndarray, value: np.ndarray, marks: dict[str, float], height: int = 190
 ) -> Json:
     """Anything that changes run by run."""
-    wide, colour = span(run, padding=0.02), BLUE
-    traces = [*levels(wide, marks), line(run, value, faint(colour, 0.7), width=1.5)]
-    traces += [dots(run, value, colour, size=4)] * (len(run) <= 100)
-    return panel(traces, _run_axis(wide), of.axis(), height)
+    wide, tall = span(run, padding=0.02), span(value, list(marks.values()), log=of.log)
+    traces = [*levels(wide, marks), line(run, value, faint(BLUE, 0.7), width=1.5)]
+    traces += [dots(run, value, BLUE, size=4)] * (len(run) <= 100)
+    return panel(traces, _run_axis(wide), of.axis(tall), height)
 
 
 def predictions(seen: Readings, foretold: Band) -> list[Json]:
@@ -193,7 +193,7 @@ class Plane(NamedTuple):
         is_picture = self.x.unit == self.y.unit and not (
             self.x.log or self.y.log or self.x.levels or self.y.levels
         )
-        if to_scale and is_picture and 1 / 3 < width / depth < 3:
+        if to_scale and is_picture and not len(self.best) and 1 / 3 < width / depth < 3:
             xaxis["constrain"] = "domain"
             yaxis |= {"constrain": "domain", "scaleanchor": "x"}
         return panel([*traces, _star(*self.best.T)], xaxis, yaxis, height)
@@ -205,7 +205,7 @@ def _coloured(plane: Plane, seen: Readings, bar_above: bool = False) -> list[Jso
         "colorscale": SCALES["mean"],
         "cmin": low,
         "cmax": high,
-        "colorbar": colour_bar(seen.of, bar_above),
+        "colorbar": colour_bar(seen.of.called("Measured") if bar_above else seen.of, bar_above),
     }
     (x, y), odd, hover = plane.tried.T, seen.suspicious, seen.hover
     return [
@@ -220,7 +220,7 @@ def pair(plane: Plane, seen: Readings) -> Json:
 
 def path(plane: Plane, seen: Readings, route: np.ndarray) -> Json:
     travel = line(route[:, 0], route[:, 1], faint(GREY, 0.55), width=0.7) | {"hoverinfo": "skip"}
-    return plane.panel([travel, *_coloured(plane, seen, bar_above=True)], 400, 0, to_scale=True)
+    return plane.panel([travel, *_coloured(plane, seen, bar_above=True)], 420, 0, to_scale=True)
 
 
 def surface(
@@ -238,7 +238,7 @@ def surface(
         | {"type": "heatmap", "z": numbers(z.T), "colorscale": SCALES[kind]}
         | {"colorbar": colour_bar(of, above=True), "hoverinfo": "x+y+z", "hoverongaps": False}
         | ({"zmin": 0, "zmax": 1} if kind == "chance" else {})
-        | ({"zsmooth": "best"} if min(map(len, axes)) > 20 and not np.isnan(z).any() else {})
+        | ({"zsmooth": "best"} if min(map(len, axes)) > 16 and not np.isnan(z).any() else {})
     ]
     for field, level in edges:
         contour = {"start": level, "end": level, "size": 1, "coloring": "none"}
@@ -246,7 +246,7 @@ def surface(
         traces.append(
             grid | style | {"type": "contour", "z": numbers(field.T), "contours": contour}
         )
-    return plane.panel(traces, 400, 0, to_scale=True)
+    return plane.panel(traces, 420, 0, to_scale=True)
 
 
 def effects(of: Quantity, shares: dict[str, float]) -> Json:
@@ -264,7 +264,10 @@ def effects(of: Quantity, shares: dict[str, float]) -> Json:
         "width": 0.6,
     }
     xaxis = Quantity(f"Share in the variation of {of.name}", "%").axis([0, 108])
-    yaxis = Quantity("Variable", levels=names).axis() | {"showgrid": False, "ticklabelstandoff": 6}
+    yaxis = Quantity("Variable", levels=names).axis(()) | {
+        "showgrid": False,
+        "ticklabelstandoff": 6,
+    }
     return panel([trace], xaxis, yaxis, 90 + 28 * len(names))
 
 
@@ -289,4 +292,6 @@ def density(of: Quantity, values: np.ndarray, posterior: np.ndarray, prior: np.n
         line(values, posterior, BLUE) | {"fill": "tozeroy", "fillcolor": faint(BLUE, 0.16)},
     ]
     yaxis = Quantity("Density").axis([0, 1.08 * posterior.max()]) | {"showticklabels": False}
-    return panel(traces, of.axis(), yaxis | {"showgrid": False}, 160)
+    return panel(
+        traces, of.axis(span(values, log=of.log, padding=0)), yaxis | {"showgrid": False}, 160
+    )

@@ -49,7 +49,7 @@ class Quantity:
     def called(self, word: str) -> "Quantity":
         return Quantity(f"{word} {self.name}", self.unit, self.log)
 
-    def axis(self, span: Sequence[float] | None = None) -> Json:
+    def axis(self, ends: Sequence[float]) -> Json:
         axis: Json = {
             "title": {"text": literal(self.label), "standoff": 6},
             "type": "log" if self.log else "linear",
@@ -65,10 +65,19 @@ class Quantity:
             names = list(map(literal, self.levels))
             return axis | {"tickvals": ticks, "ticktext": names, "range": [-0.5, len(ticks) - 0.5]}
         if self.log:
-            axis |= {"minorloglabels": "complete", "tickformat": "~g"}
-        if span is not None:
-            axis["range"] = numbers(np.log10(span) if self.log else span)
-        return axis
+            return axis | {"range": numbers(np.log10(ends))} | _log_ticks(*ends)
+        return axis | {"range": numbers(ends)}
+
+
+def _log_ticks(low: float, high: float) -> Json:
+    """Plotly's own run into each other in a small panel."""
+    first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
+    for steps in ((1,), (1, 3), (1, 2, 5)):
+        ticks = [float(f"{step}e{power}") for power in range(first, last + 1) for step in steps]
+        if len(ticks := [tick for tick in ticks if low <= tick <= high]) >= 3:
+            ticks = ticks[:: math.ceil(len(ticks) / 5)]
+            return {"tickvals": ticks, "ticktext": [f"{tick:g}" for tick in ticks]}
+    return {"nticks": 5}
 
 
 class Band(NamedTuple):
@@ -157,7 +166,9 @@ def faint(colour: str, opacity: float) -> str:
 
 def colour_bar(quantity: Quantity, above: bool = False) -> Json:
     title = {"text": literal(quantity.label), "side": "top" if above else "right"}
-    place = {"orientation": "h", "y": 1, "yanchor": "bottom", "ypad": 4} if above else {"xpad": 4}
+    place = (
+        {"orientation": "h", "y": 1.03, "yanchor": "bottom", "ypad": 4} if above else {"xpad": 4}
+    )
     return place | {"title": title, "thickness": 9, "outlinewidth": 0, "exponentformat": "power"}
 
 
@@ -191,5 +202,5 @@ def _placed(trace: Json, wide: list[float], tall: list[float]) -> Json:
         return trace
     place = {"x": wide[1], "y": sum(tall) / 2, "len": tall[1] - tall[0]}
     if "orientation" in trace["colorbar"]:
-        place = {"x": sum(wide) / 2, "y": tall[1], "len": wide[1] - wide[0]}
+        place = {"x": sum(wide) / 2, "y": tall[1] + 0.01, "len": wide[1] - wide[0]}
     return trace | {"colorbar": trace["colorbar"] | place}

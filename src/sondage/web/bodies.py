@@ -58,7 +58,7 @@ class Action(Body):
 
 
 class Ask(Action):
-    model_config = example(request_id="robot-0001", n=1)
+    model_config = example(request_id="try-1", n=1)
     n: Whole = Field(1, description="How many runs.")
     context: Row | None = Field(None, description="The values of the context variables.")
     among: list[Row] | None = Field(None, description="The only settings that can be run just now.")

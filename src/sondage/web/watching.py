@@ -1,13 +1,14 @@
 """The live page's contents, drawn in a process of their own.
 
 In a thread, drawing would take turns with the instruments' calls for Python's one lock. A process
-can also be given the lowest priority, so that it yields to a loop that runs elsewhere.
+can also be given a low priority, so that it yields to a loop that runs elsewhere.
 """
 
 import asyncio
 import multiprocessing
 import signal
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -22,6 +23,8 @@ from sondage.errors import SondageError
 from sondage.views import pages
 
 REST = 3.0  # times as long as the last drawing took, before the next
+NICENESS = 5  # with much more, the page would stand still on a busy machine
+BROKEN = "The page could not be drawn. The service's output says why."
 
 
 class Painter:
@@ -35,33 +38,39 @@ class Painter:
         """The contents as JSON, unless they are those `seen`. Someone who just acted is `eager`."""
         start = time.monotonic()
         if (eager or start >= self._rested) and (now := self._campaign.revision) != self._revision:
-            document, version = self._campaign.document(), uuid4().hex
-            desk = (
-                pages.templates(__package__)
-                .get_template("desk.html")
-                .render(document.desk._asdict())
-            )
-            self._contents = pages.to_json(
-                pages.contents(document) | {"desk": desk, "version": version}
-            )
-            self._revision, self._version = now, version
+            self._revision, self._version, self._contents = now, uuid4().hex, ""
+            self._contents = self._drawn()
             self._rested = start + (1 + REST) * (time.monotonic() - start)
+        if not self._contents:
+            raise SondageError(BROKEN)
         return None if seen == self._version else self._contents
+
+    def _drawn(self) -> str:
+        document, desk = (
+            self._campaign.document(),
+            pages.templates(__package__).get_template("desk.html"),
+        )
+        own = {"desk": desk.render(document.desk._asdict()), "version": self._version}
+        return pages.to_json(pages.contents(document) | own)
 
 
 def _paint(folder: Path, line: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends with the server, when the line closes
     with suppress(psutil.Error):
-        psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", NICENESS))
     painter = None
     with suppress(EOFError, ConnectionError):
         while True:
             question = line.recv()
             try:
                 painter = painter or Painter(Campaign.open(folder))
-                line.send(painter.news(*question))
+                answer: object = painter.news(*question)
             except SondageError as error:
-                line.send(error)
+                answer = error
+            except Exception:  # it lives on, or each look would start a process just to fail again
+                traceback.print_exc()
+                answer = SondageError(BROKEN)
+            line.send(answer)
 
 
 class Watcher:
@@ -88,9 +97,7 @@ class Watcher:
             answer = line.recv()
         except (EOFError, OSError):
             self._child = None
-            raise SondageError(
-                "The page could not be drawn. The service's output says why."
-            ) from None
+            raise SondageError(BROKEN) from None
         if isinstance(answer, SondageError):
             raise answer
         return answer

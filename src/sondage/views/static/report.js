@@ -37,7 +37,8 @@ function show({ panels, table }) {
 
 function cellText(column, cell) {
   if (cell === null) return "";
-  return column.name === "outlier_probability" ? cell.toFixed(2) : String(cell);
+  if (typeof cell !== "number") return cell;
+  return column.name === "outlier_probability" ? cell.toFixed(2) : String(+cell.toPrecision(10));
 }
 
 function showRows() {

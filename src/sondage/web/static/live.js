@@ -76,7 +76,8 @@ function bodyFor(action, form) {
   const run = form.dataset.run ?? form.elements.run?.value;
   const reason = form.elements.reason?.value ?? typed.note ?? "";
   if (action === "ask") return { context: typed };
-  if (action === "tell") return { ...typed, run };
+  const isAmbiguous = ["rows", "request_id", "expected"].some((name) => name in typed);
+  if (action === "tell") return isAmbiguous ? { rows: [{ ...typed, run }] } : { ...typed, run };
   if (action === "fail") return { run, reason, cause: form.elements.cause.value };
   if (action !== "fix") return { run, reason };
   return { run, reason, changes: valuesOf(entries(form).filter((input) => input.value !== input.dataset.was)) };
