@@ -63,7 +63,7 @@ def post(line, action, body):
 
 
 def report_times(root, size, repeats):
-    """The whole command: on rows that were just imported, and again after an ask has saved a fit."""
+    """The whole command: on rows just imported, and again after an ask has saved a fit."""
     campaign = new_campaign(folder := root / f"report-{size}")
     points = np.random.default_rng(0).random((size, len(NAMES))).tolist()
     rows = [dict(zip(NAMES, point, strict=True)) for point in points]

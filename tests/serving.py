@@ -16,6 +16,7 @@ def served(folder, token=None):
     thread = Thread(target=service.run)
     thread.start()
     try:
+        # It speaks plain HTTP, and loading certificates would only take time.
         with httpx.Client(
             base_url=service.url, trust_env=False, timeout=60, verify=False
         ) as client:

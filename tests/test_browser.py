@@ -132,7 +132,7 @@ def test_the_pages_behind_a_token_on_a_phone(page, tmp_path):
         expect(page.locator(".open td").first).to_have_text(HOSTILE)
         assert holds_only_text(page)
         assert fits_its_width(page)
-        page.click("text=It failed")
+        page.click("button[value=fail]")
         expect(page.locator("#said")).to_have_text("Run 9 is now failed.")
 
         page.click("nav >> text=API")

@@ -20,8 +20,9 @@ from test_docs import blocks
 import sondage as sd
 from sondage.analysis import marginals
 from sondage.analysis.effects import total_effects
-from sondage.campaign import charts
+from sondage.campaign.charts import course
 from sondage.cli import ticker
+from sondage.simulators import flow
 from sondage.views import pages
 from sondage.views.panels import combined
 
@@ -104,7 +105,7 @@ def test_about_as_good_on_a_parabola(goal, options, ends):
     best, (setting,) = campaign.best(), campaign.document().answer.settings
     low, high = ends((best.high - best.low) / 2)
     assert setting.bar[::2] == pytest.approx((low, high), abs=0.015)
-    assert setting.bar[2] - setting.bar[0] == pytest.approx(high - low, rel=0.35, abs=0.004)
+    assert setting.bar[2] - setting.bar[0] == pytest.approx(high - low, rel=0.35)
 
 
 def test_about_as_good_stops_at_a_dip_and_at_a_limit():
@@ -198,7 +199,7 @@ def test_a_map_is_the_right_way_round_and_keeps_to_the_rules():
 
 
 def test_thinning_spares_the_suspicious_and_the_table(monkeypatch):
-    monkeypatch.setattr(charts, "DRAWN", 10)
+    monkeypatch.setattr(course, "DRAWN", 10)
     campaign = told(AB, sd.Map("y"), hill, 60)
     campaign.fix(31, {"y": 1e4})
     figure = campaign.plot.progress()
@@ -271,3 +272,11 @@ def test_the_example_in_the_manual(sondage, capsys):
     exec(blocks("docs/report.md", "python")[0], {})
     assert "Best settings" in capsys.readouterr().out
     assert "give an expected yield of" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_the_demo_leaves_a_report(sondage, monkeypatch):
+    monkeypatch.setattr(flow, "Stop", lambda **_: sd.Stop(runs=4))
+    assert sondage.json("demo", "flow")["report"] == "flow-report.html"
+    sondage("demo", "flow", "kept")
+    for path in ("flow-report.html", "kept/report.html"):
+        assert "Runs: 4 done" in Path(path).read_text(encoding="utf-8")

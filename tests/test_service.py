@@ -211,7 +211,7 @@ def test_other_sites_and_large_bodies_are_refused(campaign, client):
 def test_a_token_guards_all_that_holds_data(campaign):
     with served(campaign.path, TOKEN) as client:
         described = client.get("/openapi.json").json()
-        assert described["security"]
+        assert described["paths"]["/api/ask"]["post"]["security"]
         routes = [(method, path) for path, each in described["paths"].items() for method in each]
         assert len(routes) == 10
         for method, path in [*routes, ("get", "/news")]:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sondage import checks
-from sondage.campaign.charts import Charts
+from sondage.campaign.charts import course, response, trust
+from sondage.campaign.charts.material import Material
 from sondage.campaign.findings import Findings
 from sondage.campaign.hindsight import Hindsight
 from sondage.campaign.snapshot import Snapshot
@@ -30,53 +31,53 @@ class Plots:
             checks.among(name or now.spec.goal.result, now.spec.modelled, "The modelled result")
             for name in results
         ]
-        chart = draw(Charts(Findings(now), self._hindsight), *names)
+        chart = draw(Material(Findings(now), self._hindsight), *names)
         return Figure(combined(chart), skip_invalid=True)  # an older Plotly lacks some styling
 
     def progress(self) -> "Figure":
         """The readings and the estimated best, with suspicious and failed runs marked."""
-        return self._figure(Charts.progress)
+        return self._figure(course.progress)
 
     def gain(self) -> "Figure":
         """The expected gain, or a map's expected error, against the stopping threshold."""
-        return self._figure(Charts.gain)
+        return self._figure(course.gain)
 
     def forward(self, result: str | None = None) -> "Figure":
         """The readings against what was predicted before each run."""
-        return self._figure(Charts.forward, result)
+        return self._figure(trust.forward, result)
 
     def backward(self, result: str | None = None) -> "Figure":
         """The readings against what the final model predicts."""
-        return self._figure(Charts.backward, result)
+        return self._figure(trust.backward, result)
 
     def slices(self, result: str | None = None) -> "Figure":
         """The response along each variable, through the best settings."""
-        return self._figure(Charts.slices, result)
+        return self._figure(response.slices, result)
 
     def pairs(self, result: str | None = None) -> "Figure":
         """The runs' settings, two variables at a time."""
-        return self._figure(Charts.pairs, result)
+        return self._figure(response.pairs, result)
 
     def importance(self, result: str | None = None) -> "Figure":
         """How much each variable matters."""
-        return self._figure(Charts.importance, result)
+        return self._figure(response.importance, result)
 
     def map(self, result: str | None = None) -> "Figure":
         """The mean and its uncertainty over two variables, a map's path and a region's edge."""
-        return self._figure(Charts.map, result)
+        return self._figure(response.surfaces, result)
 
     def front(self) -> "Figure":
         """The Pareto front, for each pair of goals."""
-        return self._figure(Charts.front)
+        return self._figure(response.front)
 
     def hyperparameters(self, result: str | None = None) -> "Figure":
         """Their posteriors and priors."""
-        return self._figure(Charts.hyperparameters, result)
+        return self._figure(trust.hyperparameters, result)
 
     def learning(self, result: str | None = None) -> "Figure":
         """The hyperparameters' means, run by run."""
-        return self._figure(Charts.learning, result)
+        return self._figure(trust.learning, result)
 
     def best_settings(self) -> "Figure":
         """The recommended settings, run by run."""
-        return self._figure(Charts.best_settings)
+        return self._figure(course.best_settings)

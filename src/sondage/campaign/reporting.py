@@ -9,7 +9,8 @@ from pathlib import Path
 
 from sondage import __version__, parts
 from sondage.campaign import answers, mending, specfile, wording
-from sondage.campaign.charts import Charts, NothingToDraw, quantity
+from sondage.campaign.charts import course, response, trust
+from sondage.campaign.charts.material import Material, NothingToDraw, quantity
 from sondage.campaign.conclusion import conclusion, goal_text
 from sondage.campaign.findings import Findings
 from sondage.campaign.hindsight import Hindsight
@@ -18,10 +19,13 @@ from sondage.campaign.snapshot import Snapshot
 from sondage.campaign.spec import Spec
 from sondage.checks import shown
 from sondage.errors import SondageError
+from sondage.inference.model import ROLES
 from sondage.views.document import Answer, Checked, Desk, Document, OpenRun, Table
 from sondage.views.panels import Chart
 
 LISTED = 24  # of anything that can grow with the runs: the table of data has them all
+
+Draw = Callable[[Material], Chart]
 
 
 def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Document:
@@ -40,9 +44,9 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
         waiting=_few(wording.waiting(now)),
     )
     try:
-        charts = Charts(found := Findings(now), hindsight)
+        source = Material(found := Findings(now), hindsight)
         made.answer, made.advice = (
-            conclusion(charts.sections),
+            conclusion(source.sections),
             (found.advice.stop, found.advice.reason),
         )
         made.counts += f" Cost so far: {now.spending.total:.4g}." if spec.cost else ""
@@ -50,7 +54,7 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
         made.checks = [
             _checked(found, k) for k, seen in now.observed.items() if seen.readings.has_signal
         ]
-        made.charts = _charts(charts)
+        made.charts = _charts(source)
     except SondageError as error:
         made.answer.remarks.append(str(error))  # a broken model must not hide the data
     return made
@@ -100,65 +104,52 @@ def _checked(findings: Findings, name: str) -> Checked:
     return Checked(name, _few(found.problems), remarks, table)
 
 
-def _charts(charts: Charts) -> dict[str, list[Chart]]:
-    spec, first = charts.spec, charts.spec.goal.result
+def _charts(source: Material) -> dict[str, list[Chart]]:
+    spec, first = source.spec, source.spec.goal.result
 
-    def each(*kinds: Callable[[str], Chart]) -> list[Callable[[], Chart]]:
-        return [partial(kind, name) for name in spec.modelled for kind in kinds]
+    def each(*kinds: Callable[..., Chart]) -> list[Draw]:
+        return [partial(kind, name=name) for name in spec.modelled for kind in kinds]
 
-    plane, pairs = partial(charts.map, first), partial(charts.pairs, first)
-    response = each(charts.slices, charts.importance)
-    found: list[Callable[[], Chart]]
-    if not spec.maps:
-        found = [charts.front, charts.progress, charts.gain, *response, plane, pairs]
-    elif len(charts.sections.varied) == 2 and charts.now.has_signal:
-        found = [plane, charts.gain, charts.progress]  # the map says all that slices would
-    else:
-        found = [plane, *response, charts.gain, charts.progress, pairs]
-    wanted: dict[str, list[Callable[[], Chart]]] = {
+    plane, pairs = (partial(kind, name=first) for kind in (response.surfaces, response.pairs))
+    effects = each(response.slices, response.importance)
+    found: list[Draw] = [response.front, course.progress, course.gain, *effects, plane, pairs]
+    if spec.maps and len(source.sections.varied) == 2 and source.now.has_signal:
+        found = [plane, course.gain, course.progress]  # the map says all that slices would
+    elif spec.maps:
+        found = [plane, *effects, course.gain, course.progress, pairs]
+    wanted: dict[str, list[Draw]] = {
         "What the runs show": found,
-        "How well the model predicts": each(charts.forward, charts.backward),
+        "How well the model predicts": each(trust.forward, trust.backward),
         "How the model learnt": [
-            charts.best_settings,
-            *each(charts.hyperparameters, charts.learning),
+            course.best_settings,
+            *each(trust.hyperparameters, trust.learning),
         ],
     }
     drawn: dict[str, list[Chart]] = {}
     for heading, kinds in wanted.items():
         for draw in kinds:
             with suppress(NothingToDraw):
-                chart = draw()
+                chart = draw(source)
                 drawn.setdefault(heading, []).append(chart)
     return drawn
 
 
 def _method(spec: Spec) -> list[str]:
-    model = spec.modelled[spec.goal.result].model
-    named = {
-        role: parts.spelling(getattr(model, role))
-        for role in ("kernel", "mean", "noise", "outliers", "inference")
-    }
-    listed = "; ".join(
-        f"{role}: {v.get('name', 'its own') if isinstance(v, dict) else v}"
-        for role, v in named.items()
-    )
-    rule = (
-        "expected gain in hypervolume"
-        if len(spec.goals) > 1
-        else "expected gain in nearness to the target"
-        if spec.has_aims
-        else spec.acquisition.title
-    )
+    model, rule = spec.modelled[spec.goal.result].model, spec.acquisition.title
+    spelt = {role: parts.spelling(getattr(model, role)) for role in ROLES}
+    names = {k: v.get("name", "its own") if isinstance(v, dict) else v for k, v in spelt.items()}
+    listed = ", ".join(f"{role} = {name}" for role, name in names.items())
+    if spec.has_aims:
+        rule = "expected gain in " + ("hypervolume" if spec.goals[1:] else "nearness to the target")
+    rule += ", for their cost" * bool(spec.cost) + ", within the rules" * bool(spec.rules)
     return [
         "Each result is modelled as a Gaussian process: an unknown function of the settings, read "
-        "with noise. How quickly it varies, and how noisy it is, are "
-        "learnt from the runs. Intervals "
-        "are for the true response unless they say otherwise, and hold as far as the model does.",
-        f"The first {spec.design_size} runs, outside data included, "
-        "spread over the space. Later ones "
-        f"are chosen for the largest {rule}{', for their cost' * bool(spec.cost)}"
-        f"{', within the rules' * bool(spec.rules)}. The table of data gives the reason for each.",
-        f"The parts of the model of {spec.goal.result} are {listed}. The seed is {spec.seed}.",
+        "with noise. How quickly it varies, and how noisy it is, are learnt from the runs. "
+        "Intervals are for the true response unless they say otherwise, and hold as far as the "
+        "model does.",
+        f"The first {spec.design_size} runs, outside data included, spread over the space. Later "
+        f"ones are chosen for the largest {rule}. The table of data gives the reason for each.",
+        f"The model of {spec.goal.result} has these parts: {listed}. The seed is {spec.seed}.",
     ]
 
 

@@ -95,16 +95,25 @@ class Sections:
                 zip(spec.variables, points[self._rival(points, mean, 0, margin)].T, strict=True)
             )
             return Leeway(margin, {name: np.unique(good[name]) for name in lines}, singly=False)
-        values = {}
-        for name, ((axis,), points, allowed, predicted) in lines.items():
-            here = int(np.searchsorted(axis, self.at(name)))
-            is_good = allowed & self._rival(points, predicted.mean, here, margin) | (
-                axis == axis[here]
-            )
-            if not isinstance(spec.variables[name], Choice):
-                is_good &= np.cumsum(~is_good) == np.cumsum(~is_good)[here]  # not across a dip
-            values[name] = axis[is_good]
-        return Leeway(margin, values, singly=True)
+        return Leeway(margin, {name: self._alone(name, margin) for name in lines}, singly=True)
+
+    def _alone(self, name: str, margin: float) -> np.ndarray:
+        """The values of one variable that are about as good, while the others stay."""
+        result, given = self.spec.goal.result, self.spec.variables[name]
+
+        def judged(line: Section) -> np.ndarray:
+            here = int(np.searchsorted(line.axes[0], self.at(name)))
+            is_good = line.allowed & self._rival(line.points, line.predicted.mean, here, margin)
+            is_good[here] = True
+            dips = np.cumsum(~is_good) * (not isinstance(given, Choice))
+            return np.flatnonzero(is_good & (dips == dips[here]))
+
+        good = judged(line := self.line(result, name))
+        if len(good) < ALONG // 6 and given.count > len(axis := line.axes[0]):  # look closer
+            low, high = given.encode(axis.take([good[0] - 1, good[-1] + 1], mode="clip"))
+            closer = np.union1d(given.decode(np.linspace(low, high, ALONG)), axis[good])
+            good = judged(line := self.through(result, {name: closer}))
+        return line.axes[0][good]
 
     def _rival(self, points: np.ndarray, mean: np.ndarray, best: int, margin: float) -> np.ndarray:
         """Which points come within the margin of the one at index `best`, and within the limits."""

@@ -15,11 +15,6 @@ class Operation(NamedTuple):
     answer: str
 
 
-def require_token(openapi: Json) -> None:
-    openapi["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    openapi["security"] = [{"token": []}]
-
-
 def operations(openapi: Json) -> list[Operation]:
     def resolved(schema: Json) -> Json:
         name = schema.get("$ref", "").rpartition("/")[2]

@@ -9,9 +9,10 @@ from secrets import token_urlsafe
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPBearer
 
 from sondage import __version__
 from sondage.campaign.campaign import Campaign
@@ -46,12 +47,11 @@ def application(folder: Path, token: str | None = None, deadline: float | None =
     app = FastAPI(
         title="Sondage", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan
     )
-    app.include_router(api.routes(api.Clerk(acting), api.Clerk(looking)))
+    announced = [Depends(HTTPBearer(auto_error=False))] * bool(token)  # the guard enforces it
+    app.include_router(api.routes(api.Clerk(acting), api.Clerk(looking)), dependencies=announced)
     app.add_middleware(Guard, token=token)
     app.exception_handler(SondageError)(_refused)
     app.exception_handler(RequestValidationError)(_malformed)
-    if token:
-        manual.require_token(app.openapi())
 
     @app.get("/", include_in_schema=False)
     def page() -> Response:
