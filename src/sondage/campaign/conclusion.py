@@ -8,6 +8,7 @@ from sondage.campaign import answers, mending, wording
 from sondage.campaign.hindsight import context_of
 from sondage.campaign.results import Best, Estimate
 from sondage.campaign.sections import Sections
+from sondage.campaign.snapshot import Snapshot
 from sondage.campaign.spec import Spec
 from sondage.checks import shown
 from sondage.decide.goals import Goal, Map, Maximize, Minimize, Region, Target
@@ -67,17 +68,7 @@ def conclusion(sections: Sections) -> Answer:
         share = wording.share_text(found.region)
         answer = Answer(f"The region where {name} is {_band(spec.goal, spec)} covers {share}.")
     elif spec.maps:
-        error, read = answers.error(now), now.observed[name].values[~now.belief.suspicious]
-        typically = f" with a typical error of {spec.result.show(error)}" if error else ""
-        answer = Answer(f"From {count} readings, {name} is mapped{typically}.")
-        if len(read):
-            answer.remarks.append(
-                (
-                    f"The sound readings run from {read.min():.4g} to "
-                    f"{read.max():.4g} {spec.result.unit}"
-                ).strip()
-                + "."
-            )
+        answer = _map(now)
     else:
         answer = Answer(found.obstacle)
     if spec.contexts:
@@ -91,34 +82,36 @@ def conclusion(sections: Sections) -> Answer:
     return answer
 
 
+def _map(now: Snapshot) -> Answer:
+    name, result, error = now.spec.goal.result, now.spec.result, answers.error(now)
+    sound = now.observed[name].values[~now.belief.suspicious | now.belief.suspicious.all()]
+    low, high = shown(sound.min(), np.ptp(sound)), result.show(sound.max(), np.ptp(sound))
+    typically = f" with a typical error of {result.show(error)}" if error else ""
+    sentence = f"From {len(now.done)} readings, {name} is mapped{typically}."
+    return Answer(sentence, [f"The sound readings run from {low} to {high}."])
+
+
 def _best(best: Best, sections: Sections) -> Answer:
     spec, leeway = sections.spec, sections.leeway
-    goal, result = spec.goal, spec.result
-    aim = (
-        f"closest to the target of {_amount(goal.value, goal.result, spec)}"
-        if isinstance(goal, Target)
-        else ""
-    )
+    assert leeway
+    name, result, which = spec.goal.result, spec.result, "best settings found"
+    if isinstance(spec.goal, Target):
+        which = f"settings closest to the target of {_amount(spec.goal.value, name, spec)}"
     sentence = (
-        f"The {f'settings {aim}' if aim else 'best settings found'} give "
-        f"an expected {goal.result} of {result.show(best.mean, best.sd)}, "
-        "and with 95 % probability between "
-        f"{shown(best.low, best.sd)} and {result.show(best.high, best.sd)}."
+        f"The {which} give an expected {name} of {result.show(best.mean, best.sd)}, and with 95 % "
+        f"probability between {shown(best.low, best.sd)} and {result.show(best.high, best.sd)}."
     )
     remarks = [f"Expected {k} there: {v.show(spec.results[k])}." for k, v in best.others.items()]
     remarks.append(
-        "The best single reading was "
-        f"{_amount(float(f'{best.observed:.6g}'), goal.result, spec)}, noise included."
+        f"The best single reading was {result.show(best.observed, best.sd)}, with its noise."
     )
-    assert leeway
-    margin = f"{result.show(float(f'{leeway.margin:.2g}'))}, which is the answer's own uncertainty"
-    footnote = (
-        f"About as good: change that setting alone, and {goal.result} "
-        f"should suffer by under {margin}."
-        if leeway.singly
-        else f"About as good: found in allowed settings where {goal.result} should suffer by under "
-        f"{margin}. The values do not combine freely."
-    )
+    margin = result.show(float(f"{leeway.margin:.2g}"))
+    loss = f"{name} should suffer by under {margin}, which is the answer's own uncertainty"
+    footnote = f"About as good: change that setting alone, and {loss}."
+    if not leeway.singly:
+        footnote = (
+            f"About as good: among the allowed settings where {loss}. They do not mix freely."
+        )
     chosen = [name for name in spec.variables if name not in spec.contexts]
     settings = [_setting(name, sections, leeway.values.get(name)) for name in chosen]
     return Answer(sentence, remarks, settings, footnote)

@@ -45,10 +45,8 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
     )
     try:
         source = Material(found := Findings(now), hindsight)
-        made.answer, made.advice = (
-            conclusion(source.sections),
-            (found.advice.stop, found.advice.reason),
-        )
+        made.answer = conclusion(source.sections)
+        made.advice = found.advice.stop, found.advice.reason
         made.counts += f" Cost so far: {now.spending.total:.4g}." if spec.cost else ""
         made.doubted = _few(wording.doubted(found)) or ([] if now.has_signal else None)
         made.checks = [

@@ -53,10 +53,7 @@ def gain(source: Material) -> Chart:
         unit, values, limit = "% of the space", 100 * values, limit and 100 * limit
         caption = "The share of the space expected to lie on the wrong side of the edge."
     elif not spec.maps:
-        title, caption = (
-            "Expected gain",
-            "What each run was expected to add to the best result.",
-        )
+        title, caption = "Expected gain", "What each run was expected to add to the best result."
         limit = spec.stop.gain_below or DEFAULT_GAIN * source.now.belief.mixture.frame.spread
     threshold = {"Stopping threshold": limit} if limit else {}
     panel = figures.history(Quantity(title, unit, log=True), runs, values, threshold, 260)
