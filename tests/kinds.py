@@ -97,15 +97,19 @@ KINDS = {
         "No run keeps to the limits",
         "Progress",
     ),
-    "line": (lambda: told(A, sd.Map("y"), hill), "y is mapped", "How y responds"),
+    "line": (
+        lambda: told(A, sd.Map("y"), hill),
+        "map of y rests on 14 readings, and has",
+        "How y responds",
+    ),
     "disc": (
         lambda: told(AB, sd.Map("y"), hill, rules=["a^2 + b^2 <= 1"]),
-        "y is mapped",
+        "map of y rests on 14 readings, and has",
         "Map of y",
     ),
     "volume": (
         lambda: told(ABC, sd.Map("y"), hill),
-        "y is mapped",
+        "map of y rests on 14 readings, and has",
         "The runs, in pairs of variables",
     ),
     "region": (

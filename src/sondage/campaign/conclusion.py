@@ -86,8 +86,8 @@ def _map(now: Snapshot) -> Answer:
     name, result, error = now.spec.goal.result, now.spec.result, answers.error(now)
     sound = now.observed[name].values[~now.belief.suspicious | now.belief.suspicious.all()]
     low, high = shown(sound.min(), np.ptp(sound)), result.show(sound.max(), np.ptp(sound))
-    typically = f" with a typical error of {result.show(error)}" if error else ""
-    sentence = f"From {len(now.done)} readings, {name} is mapped{typically}."
+    typically = f", and has a typical error of {result.show(error)}" if error else ""
+    sentence = f"The map of {name} rests on {len(now.done)} readings{typically}."
     return Answer(sentence, [f"The sound readings run from {low} to {high}."])
 
 

@@ -186,21 +186,24 @@ def combined(chart: Chart) -> Json:
         layout[f"xaxis{x[1:]}"] = each["layout"]["xaxis"] | {"domain": wide, "anchor": y}
         layout[f"yaxis{y[1:]}"] = each["layout"]["yaxis"] | {"domain": tall, "anchor": x}
         if "scaleanchor" in each["layout"]["yaxis"]:
-            layout[f"yaxis{y[1:]}"]["scaleanchor"] = x
+            layout[f"yaxis{y[1:]}"] |= {"scaleanchor": x, "constraintoward": "top"}
         for trace in each["data"]:
             is_new = trace.get("showlegend", False) and trace["name"] not in named
             named.add(trace.get("name"))
-            data.append(_placed(trace, wide, tall) | {"xaxis": x, "yaxis": y, "showlegend": is_new})
+            data.append(
+                _placed(trace, wide, tall[1], not i)
+                | {"xaxis": x, "yaxis": y, "showlegend": is_new}
+            )
     return {"data": data, "layout": layout}
 
 
-def _placed(trace: Json, wide: list[float], tall: list[float]) -> Json:
-    """With its colour bar, if it has one, beside its own panel."""
+def _placed(trace: Json, wide: list[float], top: float, is_first: bool) -> Json:
+    """A colour bar stays above its own panel. Those at the side are alike, so one serves."""
     if "marker" in trace:
-        return trace | {"marker": _placed(trace["marker"], wide, tall)}
+        return trace | {"marker": _placed(trace["marker"], wide, top, is_first)}
     if "colorbar" not in trace:
         return trace
-    place = {"x": wide[1], "y": sum(tall) / 2, "len": tall[1] - tall[0]}
-    if "orientation" in trace["colorbar"]:
-        place = {"x": sum(wide) / 2, "y": tall[1] + 0.01, "len": wide[1] - wide[0]}
+    if "orientation" not in trace["colorbar"]:
+        return trace | {"showscale": is_first}
+    place = {"x": sum(wide) / 2, "y": top + 0.01, "len": wide[1] - wide[0]}
     return trace | {"colorbar": trace["colorbar"] | place}

@@ -24,6 +24,7 @@ from sondage.views.figures import Plane, Readings, Slice
 from sondage.views.panels import Band, Chart, Quantity
 
 PAIRED, PATH = 5, 500  # variables and runs, at most
+SLOW = range(1000, 3001)  # readings: an exact prediction costs their square
 
 
 def _others(source: Material, free: list[str]) -> str:
@@ -96,7 +97,7 @@ def importance(source: Material, name: str) -> Chart:
 def surfaces(source: Material, name: str) -> Chart:
     fit, spec, (seen, kept) = source.fit(name), source.spec, source.readings(name, DRAWN)
     require(len(names := source.sections.leading(name, 2)) == 2, "A map needs two variables.")
-    side = (96 if spec.maps else 36) // (2 if len(fit.runs) > 1000 else 1)
+    side = (112 if spec.maps else 36) // (2 if len(fit.runs) in SLOW else 1)
     grid = {along: marks(spec.variables[along], side) for along in names}
     axes, points, allowed, found = source.sections.through(name, grid)
     is_sliver = allowed.mean() < 0.1
