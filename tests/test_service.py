@@ -121,6 +121,19 @@ def test_odd_bodies_are_refused_and_none_can_name_a_file(campaign, client, tmp_p
     assert campaign.history() == before
 
 
+def test_null_is_a_failed_reading_of_any_result(tmp_path):
+    campaign = sd.Campaign(
+        AB, sd.Maximize("y"), results=dict.fromkeys("yw", sd.Result()), path=tmp_path
+    )
+    campaign.ask(2)
+    with served(tmp_path) as client:
+        assert post(client, "tell", run=1, w=None)["status"] == "open"
+        assert "no result" in post(client, "tell", 400, run=1, w=None, status="open")
+        post(client, "tell", rows=client.get("/api/runs").json())  # empty cells, and no failures
+        assert post(client, "tell", run=2, y=None)["status"] == "failed"
+    assert campaign.table()["status"] == ["open", "failed"]
+
+
 def test_what_could_be_doubled_needs_an_id(client, campaign):
     outside = {"a": 0.1, "b": 0.2, "y": 3}
     for action, body in (("ask", {}), ("tell", outside), ("tell", {"rows": [outside]})):

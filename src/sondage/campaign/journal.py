@@ -147,7 +147,8 @@ class Journal:
                 for name in given:
                     checks.among(name, intake.names(spec)[given.get("run") != run :], "The name")
                 event = mending.fixed(record, given, spec) | mending.because(reason)
-                change.events += request.signed([event] * (not record.stands_as(event)), [record])
+                events = [event] * bool(mending.changes(record, event))
+                change.events += request.signed(events, [record])
         return self.statuses([record.run], spec)[record.run]
 
     def mark(

@@ -13,6 +13,7 @@ import numpy as np
 
 Json = dict[str, Any]
 
+FILLED = 0.7  # of a panel's place in a notebook's figure: the rest is for its labels
 INK, GREY, GRID = "#1c2733", "#8793a0", "#e9edf1"
 BLUE, ORANGE, RED = "#1b6aa8", "#d97a12", "#c4302b"
 STYLE: Json = {
@@ -181,8 +182,8 @@ def combined(chart: Chart) -> Json:
     for i, each in enumerate(chart.panels):
         row, column = divmod(i, across)
         x, y = (f"{letter}{i + 1 if i else ''}" for letter in "xy")
-        wide = [column / across, (column + 1 - 0.3 * (across > 1)) / across]
-        tall = [(rows - row - 1 + 0.3 * (rows > 1)) / rows, (rows - row) / rows]
+        wide = [(column + side) / (across - 1 + FILLED) for side in (0, FILLED)]
+        tall = [(rows - 1 - row + side) / (rows - 1 + FILLED) for side in (0, FILLED)]
         layout[f"xaxis{x[1:]}"] = each["layout"]["xaxis"] | {"domain": wide, "anchor": y}
         layout[f"yaxis{y[1:]}"] = each["layout"]["yaxis"] | {"domain": tall, "anchor": x}
         if "scaleanchor" in each["layout"]["yaxis"]:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Header, Response
 
 from sondage.campaign import wording
 from sondage.campaign.campaign import Campaign
+from sondage.errors import SondageError
 from sondage.views.pages import to_json
 from sondage.web import bodies, replies
 
@@ -21,9 +22,9 @@ def json_response(value: Any, status: int = 200) -> Response:
     return Response(to_json(value), status, media_type="application/json")
 
 
-def _with_failures(row: bodies.Row, goals: Container[str]) -> bodies.Row:
+def _with_failures(row: bodies.Row, results: Container[str]) -> bodies.Row:
     """JSON has no NaN, so null says that a reading failed, unless its row has a status."""
-    lost = [name for name, value in row.items() if value is None and name in goals]
+    lost = [name for name, value in row.items() if value is None and name in results]
     return row if "status" in row else row | dict.fromkeys(lost, "nan")
 
 
@@ -73,9 +74,11 @@ def routes(act: Clerk, look: Clerk) -> APIRouter:
             identity = body.required_identity(key, "A result with no run number")
 
         def record(c: Campaign) -> Any:
-            told = [_with_failures(row, c.spec.admitted) for row in rows]
+            told = [_with_failures(row, c.spec.results) for row in rows]
             statuses = c.tell(told[0] if body.rows is None else told, request_id=identity)
             answers = [{"run": run, "status": status} for run, status in statuses.items()]
+            if body.rows is None and not answers:
+                raise SondageError("Nothing was recorded: no result is given.")
             return answers[0] if body.rows is None else answers
 
         return await act(record)
