@@ -35,7 +35,7 @@ def client(campaign):
         yield client
 
 
-def post(client, action, status=200, **body):
+def post(client, action, status=200, /, **body):
     response = client.post(f"/api/{action}", json=body)
     assert response.status_code == status, response.text
     return response.json() if status == 200 else response.json()["detail"]
