@@ -62,7 +62,7 @@ def fit(
     data = Readings((points - low) / width, *linked, mapped=len(points) > MANY)
     with spreading(executor):
         belief = advance(None, full, frame, data, np.random.default_rng(seed))
-    return Fit(belief, partial(_encode, names, low, width), range(len(points)), seed, executor)
+    return Fit(belief, partial(_encode, names, low, width), range(len(points)), seed)
 
 
 def _encode(names: list[Any], low: np.ndarray, width: np.ndarray, x: Any) -> np.ndarray:

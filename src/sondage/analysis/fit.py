@@ -31,15 +31,14 @@ class Fit:
     encode: Callable[[Any], np.ndarray]
     runs: Sequence[int]  # what each reading is called
     seed: int = 0
-    executor: Any = None
 
     def __repr__(self) -> str:
         return f"Fit({len(self.runs)} readings, {len(self.belief.cloud.z)} members)"
 
     @one_thread()
-    def predict(self, x: Any) -> Prediction:
+    def predict(self, x: Any, *, executor: Any = None) -> Prediction:
         """The true response, and the noise of a new reading."""
-        with spreading(self.executor):
+        with spreading(executor):
             return self.at_codes(self.encode(x))
 
     @property
@@ -117,8 +116,7 @@ class Fit:
         starts = getattr(belief.likelihood.method, "starts", None)
         if belief.likelihood.is_large:
             return [self._nearest]
-        with spreading(self.executor):
-            return belief.optima or find_optima(belief.likelihood, *belief.leader, starts, rng)
+        return belief.optima or find_optima(belief.likelihood, *belief.leader, starts, rng)
 
     @cached_property
     def _nearest(self) -> Optimum:

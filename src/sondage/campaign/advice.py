@@ -30,6 +30,15 @@ def error_settled(now: Snapshot, errors: dict[int, float]) -> bool:
     return bool(low) and max(low) > RETRAIN_AFTER * min(low) + 1
 
 
+def stop_is_met(now: Snapshot) -> Advice | None:
+    """Advice costs a search, so it is sought only if it could end the campaign."""
+    if spent := budget_spent(now):
+        return spent
+    # A map's error is read from the log, where it costs no wait for a training.
+    may_stop = now.spec.stop.gain_below or error_settled(now, now.ledger.errors)
+    return advice if may_stop and (advice := advise(now)).stop else None
+
+
 def _on_a_map(now: Snapshot, error: float) -> Advice:
     found = f"The map's expected error is {now.spec.result.show(error)}"
     if isinstance(now.spec.goal, Region):

@@ -10,7 +10,7 @@ from sondage import checks
 from sondage.analysis.checkup import Checks
 from sondage.analysis.fit import Fit
 from sondage.campaign import answers, presence, reporting, specfile, wording
-from sondage.campaign.advice import advise
+from sondage.campaign.advice import advise, stop_is_met
 from sondage.campaign.columns import matched
 from sondage.campaign.findings import Findings
 from sondage.campaign.history import history
@@ -29,6 +29,7 @@ from sondage.decide.stopping import Advice, Stop
 from sondage.errors import SondageError
 from sondage.inference.mixture import Prediction
 from sondage.inference.model import Model
+from sondage.inference.spreading import executor_of, spreading
 from sondage.inference.threads import one_thread
 from sondage.space.space import Settings
 from sondage.tables import files
@@ -138,6 +139,7 @@ class Campaign:
         context: Situated = None,
         deadline: float | None = None,
         to: File | None = None,
+        executor: Any = None,
         request_id: str | None = None,
     ) -> Run: ...
     @overload
@@ -149,6 +151,7 @@ class Campaign:
         context: Situated = None,
         deadline: float | None = None,
         to: File | None = None,
+        executor: Any = None,
         request_id: str | None = None,
     ) -> list[Run]: ...
     def ask(
@@ -159,6 +162,7 @@ class Campaign:
         context: Situated = None,
         deadline: float | None = None,
         to: File | None = None,
+        executor: Any = None,
         request_id: str | None = None,
     ) -> Run | list[Run]:
         """The next run, or a list of `n`: fewer only if no more are left to try.
@@ -171,7 +175,8 @@ class Campaign:
         if wanted > MAX_BATCH:
             raise SondageError(f"Ask for at most {MAX_BATCH} runs at once, not {wanted}.")
         sheet, deadline = Path(to).expanduser() if to else None, _seconds(deadline) or self.deadline
-        runs = self._journal.ask(wanted, among, context, deadline, sheet, request_id=request_id)
+        with spreading(executor):
+            runs = self._journal.ask(wanted, among, context, deadline, sheet, request_id=request_id)
         return runs[0] if n is None else runs
 
     def tell(self, data: Any, *, request_id: str | None = None) -> dict[int, str]:
@@ -245,6 +250,7 @@ class Campaign:
         runs: int | None = None,
         *,
         workers: int = 1,
+        executor: Any = None,
         context: Situated | Callable[[], Situated] = None,
         among: Callable[[], Any] | None = None,
         progress: Callable[[Run, Mapping[str, Any]], None] | None = None,
@@ -253,24 +259,27 @@ class Campaign:
         """The closed loop: ask, measure and tell, for `runs` more or until `Stop` says so.
 
         `measure` returns a number or a mapping of results, or raises `RunFailed`. Any other error
-        ends the loop, and leaves its run interrupted. `workers` threads measure at once. `among`
-        gives the table for each `ask`, and `progress` is called with each recorded result.
+        ends the loop, and leaves its run interrupted. `workers` runs are made at once: in threads,
+        or in rounds by an `executor`. `among` gives the table for each `ask`, and `progress` is
+        called with each recorded result.
         """
         if runs is None and self.spec.stop == Stop():
             raise SondageError("The loop would never end. Give it a number of runs, or set a stop.")
         left = math.inf if runs is None else checks.whole(runs, "runs", 0)
         if checks.whole(workers, "workers", 1) > MAX_WORKERS:
             raise SondageError(f"workers must be at most {MAX_WORKERS}, not {workers}.")
-        with presence.present(self.path) as loop:
+        pool = executor_of(executor)
+        with presence.present(self.path) as loop, spreading(pool):
+            tags = {"loop": loop} | ({"in_order": True} if pool else {})
 
             def ask() -> Run:
                 known = context() if callable(context) else context
                 return self._journal.ask(
-                    1, among() if among else None, known, self.deadline, loop=loop
+                    1, among() if among else None, known, self.deadline, tags=tags
                 )[0]
 
             return Loop(
-                self._journal, measure, ask, left, int(workers), progress, pause_on_outlier
+                self._journal, measure, ask, left, int(workers), progress, pause_on_outlier, pool
             ).run()
 
     @one_thread()
@@ -299,9 +308,12 @@ class Campaign:
         """That of the first goal. It takes settings as `predict` does."""
         return self.belief_of()
 
-    def predict(self, settings: Any, result: str | None = None) -> Prediction:
+    def predict(
+        self, settings: Any, result: str | None = None, *, executor: Any = None
+    ) -> Prediction:
         """The true response at one mapping of settings, or at each row of a table."""
-        return self.belief_of(result).predict(settings)
+        with spreading(executor):
+            return self.belief_of(result).predict(settings)
 
     @one_thread()
     def predictions(self, settings: Any = None) -> Columns:
@@ -326,6 +338,11 @@ class Campaign:
     def advice(self) -> Advice:
         """Whether to stop, and why."""
         return advise(self._journal.now())
+
+    @one_thread()
+    def stop_is_met(self) -> Advice | None:
+        """The advice, if `stop` would end a loop now. It is quick when there is no doubt."""
+        return stop_is_met(self._journal.now())
 
     @one_thread()
     def status(self, advice: Advice | None = None) -> wording.Summary:

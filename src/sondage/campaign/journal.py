@@ -103,7 +103,7 @@ class Journal:
         context: Mapping[str, Any] | None,
         deadline: float | None,
         to: Path | None = None,
-        loop: str = "",
+        tags: Mapping[str, Any] | None = None,
         request_id: str | None = None,
     ) -> list[Run]:
         spec, request = self.spec.checked, Request(request_id, ("ask", count, among, context, to))
@@ -114,7 +114,7 @@ class Journal:
                 ]
             now = self._at(spec, ledger).in_context(context or ({} if spec.contexts else None))
             _ = now.domain  # a wrong context is refused before any training begins
-            tags = {"loop": loop} if loop else {}
+            tags = dict(tags or {})
             if to:
                 self.require_replaceable(to, list(exporting.form([], spec)), now)
                 tags["sheet"] = exporting.source_of(to)

@@ -94,7 +94,10 @@ class Ledger:
         elif kind == "asked":
             self._asked(event)
         elif kind == "told":
-            record = self.records.pop(run, None) or Record(run, {})
+            record = before or Record(run, {})
+            # The runs of an executor's round keep their order, whichever of them ends first.
+            if not (record.asked and record.asked.get("in_order")):
+                self.records.pop(run, None)
             self.records[run] = self._told(record, event)
         elif kind == "fixed":
             self.records[run] = self._told(self.records[run], event)

@@ -1,12 +1,13 @@
 """The closed loop: ask, measure and tell, on one instrument or several."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from sondage.campaign import intake
-from sondage.campaign.advice import advise, budget_spent, error_settled
+from sondage.campaign.advice import advise, stop_is_met
 from sondage.campaign.columns import by_name
 from sondage.campaign.journal import Journal
 from sondage.campaign.results import Run
@@ -20,7 +21,7 @@ from sondage.inference.threads import one_thread
 MAX_FAILURES = 5  # in a row: by then the instrument is the likelier cause
 CONDITIONS = 0.25  # of a failure: those that the conditions explain are part of the search
 
-Outcome = tuple[Run, Spec, Any]  # with the specification that it was asked under
+Started = tuple[Run, Spec]  # with the specification that it was asked under
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Loop:
     workers: int
     progress: Callable[[Run, Mapping[str, Any]], None] | None
     pause_on_outlier: bool
+    executor: Executor | None
     ending: Advice | None = None
     failures: list[float] = field(default_factory=list)  # since the last good run
     suspects: set[int] = field(default_factory=set)
@@ -39,31 +41,40 @@ class Loop:
     def run(self) -> Advice:
         if self.pause_on_outlier:
             self.suspects = self._suspicious()
-        if self.workers == 1:
+        if self.workers == 1 and not self.executor:
             # In the caller's own thread, which some instruments' drivers insist on.
             while started := self._start(worker=0, others_busy=False):
-                self._record(self._measured(*started))
+                self._record(started, _measured(self.measure, started[0]))
+                self._judge(started)
         else:
             self._in_parallel()
-        return self.ending or self._advice()
-
-    @one_thread()
-    def _advice(self) -> Advice:
-        return advise(self.journal.now())
+        with one_thread():
+            return self.ending or advise(self.journal.now())
 
     def _in_parallel(self) -> None:
-        """Whatever goes wrong, measurements that are under way are awaited and recorded."""
-        busy: dict[Future[Outcome], int] = {}
+        """Whatever goes wrong, measurements that are under way are awaited and recorded.
+
+        An instrument gets its next run as soon as it is free. An executor gets whole rounds, so
+        that nothing depends on which run happens to finish first.
+        """
+        busy: dict[Future[Any], Started] = {}
+        finished: list[Started] = []
         errors: list[BaseException] = []
-        pool = ThreadPoolExecutor(self.workers, "sondage-measure")
+        pool, filling = self.executor or ThreadPoolExecutor(self.workers, "sondage-measure"), False
         while True:
             try:
-                for future in [future for future in busy if future.done()]:
-                    del busy[future]
-                    self._record(future.result())
-                idle = set(range(self.workers)) - set(busy.values())
-                if idle and not errors and (started := self._start(min(idle), bool(busy))):
-                    busy[pool.submit(self._measured, *started)] = min(idle)
+                for future in [future for future in busy if future.done() and not filling]:
+                    self._record(started := busy.pop(future), future.result())
+                    finished.append(started)
+                may_start = filling or not (self.executor and busy)
+                while may_start and finished:
+                    finished.sort(key=lambda started: -started[0]["run"])
+                    self._judge(finished.pop())
+                idle = set(range(self.workers)) - {run.worker for run, _ in busy.values()}
+                wanted, filling = idle and may_start and not errors, False
+                if wanted and (begun := self._start(min(idle), bool(busy))):
+                    busy[pool.submit(partial(_measured, self.measure, begun[0]))] = begun
+                    filling = bool(self.executor)
                 elif busy:
                     while not wait(busy, 0.2, FIRST_COMPLETED).done:
                         pass  # in short waits, as Windows delivers no Ctrl-C during one
@@ -74,17 +85,15 @@ class Loop:
                     errors.insert(0, error)
                     break
                 errors.append(error)
-        pool.shutdown(wait=False)
+        if not self.executor:
+            pool.shutdown(wait=False)
         if errors:
             raise errors[0]
 
-    def _start(self, worker: int, others_busy: bool) -> tuple[Run, Spec] | None:
-        if self.ending or self.left < 1 or budget_spent(now := self.journal.now()):
-            return None
-        # A map's error is read from the log, where it costs no wait for a training.
-        may_stop = now.spec.stop.gain_below or error_settled(now, now.ledger.errors)
-        if may_stop and self._advice().stop:
-            return None
+    def _start(self, worker: int, others_busy: bool) -> Started | None:
+        with one_thread():
+            if self.ending or self.left < 1 or stop_is_met(now := self.journal.now()):
+                return None
         try:
             run = self.ask()
         except Exhausted as error:
@@ -93,14 +102,8 @@ class Loop:
         self.left, run.worker = self.left - 1, worker
         return run, now.spec
 
-    def _measured(self, run: Run, spec: Spec) -> Outcome:
-        try:
-            return run, spec, self.measure(run)
-        except RunFailed as failure:
-            return run, spec, failure
-
-    def _record(self, outcome: Outcome) -> None:
-        run, spec, measured = outcome
+    def _record(self, started: Started, measured: Any) -> None:
+        run, spec = started
         try:
             results = self._keep(run["run"], spec, measured)
         except KeyboardInterrupt:
@@ -108,6 +111,10 @@ class Loop:
             raise
         if self.progress:
             self.progress(run, results)
+
+    def _judge(self, started: Started) -> None:
+        """Whether this result should end the loop."""
+        run, spec = started
         record = self.journal.ledger.records[run["run"]]
         share = CONDITIONS if record.cause == "conditions" else 1
         self.failures = [] if record.status(spec) == "done" else [*self.failures, share]
@@ -140,6 +147,13 @@ class Loop:
             intake.results_of(rest, spec)
             intake.settings_of(rest, spec, self.journal.ledger.records[run].settings)
         return results
+
+
+def _measured(measure: Callable[[Run], Any], run: Run) -> Any:
+    try:
+        return measure(run)
+    except RunFailed as failure:
+        return failure
 
 
 def named_results(measured: Any, spec: Spec) -> dict[str, Any]:

@@ -92,8 +92,12 @@ def area(
     drawn = survey.mean + np.sqrt(survey.scale) * (white @ directions.T)
     shares = ((low < drawn) & (drawn < high)) @ survey.areas
     everywhere = domain.space.encode(domain.even(2**14, rng))
-    chances = mixture.chance_between(everywhere, band.above, band.below)
-    mean, expected = np.mean(chances > 0.5), chances.mean()
+    # A chance costs far more than a mean, so with many runs only some points correct the count.
+    means = mixture.mean(everywhere)
+    inside, some = (low < means) & (means < high), max(2**23 // mixture.members.width, 2**11)
+    chances = mixture.chance_between(everywhere[:some], band.above, band.below)
+    shift = inside.mean() - inside[:some].mean()
+    mean, expected = np.clip(shift + np.array([np.mean(chances > 0.5), chances.mean()]), 0, 1)
     # Where the edge is known better than the points are spaced, their own error is what is left.
     least = 0.0 if len(everywhere) < 2**12 else 2 * (mean * (1 - mean) / len(everywhere)) ** 0.5 / 3
     reach = np.hypot(np.quantile(shares, [0.025, 0.975]) - shares.mean(), least)

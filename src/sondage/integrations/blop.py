@@ -84,15 +84,9 @@ class Optimizer:
         return [(next(there, None), best.at, {k: found.mean for k, found in expected.items()})]
 
     def should_stop(self) -> tuple[bool, str | None]:
-        """Whether the campaign's `stop` is met. Advice costs a search, so it is seldom sought."""
-        campaign, stop = self.campaign, self.campaign.spec.stop
-        statuses = campaign.table(doubts=False)["status"] if stop.runs else []
-        spent = (stop.runs and len(statuses) - statuses.count("cancelled") >= stop.runs) or (
-            stop.cost and campaign.spent >= stop.cost
-        )
-        if (spent or stop.gain_below or stop.error_below) and (advice := campaign.advice()).stop:
-            return True, advice.reason
-        return False, None
+        """Whether the campaign's `stop` is met, and why."""
+        advice = self.campaign.stop_is_met()
+        return (True, advice.reason) if advice else (False, None)
 
     def checkpoint(self) -> None:
         """A campaign in a folder has saved each result as it came."""
