@@ -12,7 +12,7 @@ import pytest
 import sondage as sd
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "docs/python.md", "docs/models.md", "docs/maps.md"]
+PAGES = ["README.md", "docs/python.md", "docs/models.md", "docs/maps.md", "docs/clusters.md"]
 
 
 def blocks(page, language):
@@ -22,7 +22,7 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("code", [code for page in PAGES for code in blocks(page, "python")])
 def test_python_examples(code, sondage, capsys):
-    exec(code, {})
+    exec(code, {"__name__": "__main__"})
     assert re.search(r"\d\.\d", capsys.readouterr().out)
 
 

@@ -20,7 +20,7 @@ from test_docs import blocks
 import sondage as sd
 from sondage.analysis import marginals
 from sondage.analysis.effects import total_effects
-from sondage.campaign.charts import course
+from sondage.campaign.showing import course
 from sondage.cli import ticker
 from sondage.simulators import flow
 from sondage.views import pages

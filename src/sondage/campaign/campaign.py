@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any, Self, overload
 from sondage import checks
 from sondage.analysis.checkup import Checks
 from sondage.analysis.fit import Fit
-from sondage.campaign import answers, presence, reporting, specfile, wording
+from sondage.campaign import answers, presence, specfile
 from sondage.campaign.advice import advise, stop_is_met
 from sondage.campaign.columns import matched
-from sondage.campaign.findings import Findings
 from sondage.campaign.history import history
 from sondage.campaign.importing import Import, Imported
 from sondage.campaign.journal import Journal
 from sondage.campaign.ledger import suggestion
 from sondage.campaign.log import StoredLog
 from sondage.campaign.loop import Loop
-from sondage.campaign.plots import Plots
 from sondage.campaign.results import Best, FoundRegion, Result, Run
+from sondage.campaign.showing import reporting, wording
+from sondage.campaign.showing.findings import Findings
+from sondage.campaign.showing.hindsight import Hindsight
+from sondage.campaign.showing.plots import Plots
 from sondage.campaign.snapshot import Known, Snapshot
 from sondage.campaign.spec import Spec
 from sondage.campaign.specfile import SpecFile
@@ -31,6 +33,7 @@ from sondage.inference.mixture import Prediction
 from sondage.inference.model import Model
 from sondage.inference.spreading import executor_of, spreading
 from sondage.inference.threads import one_thread
+from sondage.lazy import cached_property
 from sondage.space.space import Settings
 from sondage.tables import files
 from sondage.tables.cells import Columns
@@ -350,15 +353,19 @@ class Campaign:
         found = Findings(self._journal.now())
         return wording.status(found, advice or found.advice)
 
+    @cached_property
+    def _hindsight(self) -> Hindsight:
+        return Hindsight()
+
     @property
     def plot(self) -> Plots:
         """Figures for a notebook, such as `campaign.plot.progress()`."""
-        return Plots(self._journal.now, self._journal.hindsight)
+        return Plots(self._journal.now, self._hindsight)
 
     @one_thread()
     def document(self) -> Document:
         """What the report and the live page show, as plain values."""
-        return reporting.document(self._journal.now(), self._journal.hindsight, self.path)
+        return reporting.document(self._journal.now(), self._hindsight, self.path)
 
     def report(self, path: File) -> Path:
         """Write one HTML file that opens offline. It replaces only an earlier report."""

@@ -12,7 +12,6 @@ from sondage.campaign import exporting, intake, mending, presence, specfile
 from sondage.campaign.asking import asked_events
 from sondage.campaign.columns import by_name
 from sondage.campaign.deadline import Background
-from sondage.campaign.hindsight import Hindsight
 from sondage.campaign.ledger import Ledger, suggestion
 from sondage.campaign.log import Change, Event, Log, StoredLog
 from sondage.campaign.resending import Request
@@ -36,7 +35,6 @@ class Journal:
         self.ledger = Ledger()
         self.known = Known()  # as of the last ask
         self._keys: dict[str, str] = {}  # what those beliefs are saved under
-        self.hindsight = Hindsight()
         self._background = Background()
         self._snapshot: tuple[object, Snapshot] | None = None
         self.log.refresh()

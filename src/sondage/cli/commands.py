@@ -55,7 +55,7 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Suggest the next run, or a batch."""
-    from sondage.campaign.wording import suggestions
+    from sondage.campaign.showing.wording import suggestions
 
     campaign = sd.Campaign.open(context.obj)
     runs = campaign.ask(n, context=pairs(known), to=to)

@@ -13,8 +13,8 @@ from sondage.campaign.campaign import Campaign
 from sondage.campaign.drafting import draft
 from sondage.campaign.importing import Imported
 from sondage.campaign.results import Run
+from sondage.campaign.showing.wording import results_text, settings_text
 from sondage.campaign.spec import Spec
-from sondage.campaign.wording import results_text, settings_text
 from sondage.cli.app import Report
 from sondage.decide.goals import GOALS
 from sondage.inference.optima import Optimum

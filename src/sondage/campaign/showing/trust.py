@@ -5,8 +5,8 @@ from dataclasses import astuple
 import numpy as np
 
 from sondage.analysis import marginals
-from sondage.campaign.charts.material import PANELS, Material, across, require
-from sondage.campaign.hindsight import EVERY_RUN
+from sondage.campaign.showing.hindsight import EVERY_RUN
+from sondage.campaign.showing.material import PANELS, Material, across, require
 from sondage.inference.mixture import Prediction
 from sondage.views import figures
 from sondage.views.figures import Readings

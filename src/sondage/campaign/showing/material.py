@@ -5,9 +5,9 @@ from math import isfinite
 import numpy as np
 
 from sondage.analysis.fit import Fit
-from sondage.campaign.findings import Findings
-from sondage.campaign.hindsight import Hindsight, Stage
-from sondage.campaign.sections import Sections
+from sondage.campaign.showing.findings import Findings
+from sondage.campaign.showing.hindsight import Hindsight, Stage
+from sondage.campaign.showing.sections import Sections
 from sondage.campaign.spec import Spec
 from sondage.decide.goals import Region, Target
 from sondage.errors import SondageError

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sondage.campaign.charts.material import (
+from sondage.campaign.showing.material import (
     DRAWN,
     PANELS,
     Material,

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from sondage.campaign import mending
-from sondage.campaign.findings import Findings
 from sondage.campaign.ledger import suggestion
 from sondage.campaign.results import FoundRegion, Run
+from sondage.campaign.showing.findings import Findings
 from sondage.campaign.snapshot import Snapshot
 from sondage.campaign.spec import Spec
 from sondage.checks import shown

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sondage import checks
-from sondage.campaign.charts import course, response, trust
-from sondage.campaign.charts.material import Material
-from sondage.campaign.findings import Findings
-from sondage.campaign.hindsight import Hindsight
+from sondage.campaign.showing import course, response, trust
+from sondage.campaign.showing.findings import Findings
+from sondage.campaign.showing.hindsight import Hindsight
+from sondage.campaign.showing.material import Material
 from sondage.campaign.snapshot import Snapshot
 from sondage.inference.threads import one_thread
 from sondage.views.panels import Chart, combined

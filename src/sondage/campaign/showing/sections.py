@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sondage.analysis.effects import total_effects
-from sondage.campaign.findings import Findings
+from sondage.campaign.showing.findings import Findings
 from sondage.decide.goals import Target
 from sondage.inference.mixture import Prediction
 from sondage.lazy import cached_property

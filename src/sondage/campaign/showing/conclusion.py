@@ -4,10 +4,11 @@ from math import isfinite
 
 import numpy as np
 
-from sondage.campaign import answers, mending, wording
-from sondage.campaign.hindsight import context_of
+from sondage.campaign import answers, mending
 from sondage.campaign.results import Best, Estimate
-from sondage.campaign.sections import Sections
+from sondage.campaign.showing import wording
+from sondage.campaign.showing.hindsight import context_of
+from sondage.campaign.showing.sections import Sections
 from sondage.campaign.snapshot import Snapshot
 from sondage.campaign.spec import Spec
 from sondage.checks import shown

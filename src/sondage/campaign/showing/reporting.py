@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from sondage import __version__, parts
-from sondage.campaign import answers, mending, specfile, wording
-from sondage.campaign.charts import course, response, trust
-from sondage.campaign.charts.material import Material, NothingToDraw, quantity
-from sondage.campaign.conclusion import conclusion, goal_text
-from sondage.campaign.findings import Findings
-from sondage.campaign.hindsight import Hindsight
+from sondage.campaign import answers, mending, specfile
 from sondage.campaign.ledger import suggestion
+from sondage.campaign.showing import course, response, trust, wording
+from sondage.campaign.showing.conclusion import conclusion, goal_text
+from sondage.campaign.showing.findings import Findings
+from sondage.campaign.showing.hindsight import Hindsight
+from sondage.campaign.showing.material import Material, NothingToDraw, quantity
 from sondage.campaign.snapshot import Snapshot
 from sondage.campaign.spec import Spec
 from sondage.checks import shown

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sondage.campaign.charts.material import (
+from sondage.campaign.showing.material import (
     DRAWN,
     PANELS,
     Material,
@@ -16,8 +16,8 @@ from sondage.campaign.charts.material import (
     require,
     thinned,
 )
-from sondage.campaign.sections import marks
-from sondage.campaign.wording import settings_text
+from sondage.campaign.showing.sections import marks
+from sondage.campaign.showing.wording import settings_text
 from sondage.decide.goals import Region
 from sondage.views import figures
 from sondage.views.figures import Plane, Readings, Slice

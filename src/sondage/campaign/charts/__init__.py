@@ -1,1 +1,0 @@
-"""The values and the words behind each figure."""
