@@ -38,10 +38,10 @@ class Sketch(Sites):
             areas = np.append(areas, np.full(len(points) - len(areas), 1e-9))
         codes = space.encode(points)
         gaps = tree.query(apart(codes, space.is_choice), [1, RING])[0]
-        # On a list of candidates that have all been read, a gap is still one of them wide.
-        widths = np.maximum(gaps.mean(axis=1), 1e-9) ** max(
-            np.count_nonzero(np.ptp(codes, axis=0)), 1
-        )
+        # Where every candidate has been read, a gap is still about one of them wide.
+        radii, varies = np.maximum(gaps.mean(axis=1, keepdims=True), 1e-9), np.ptp(codes, axis=0) > 0
+        inside = np.minimum(codes, radii) + np.minimum(1 - codes, radii)
+        widths = np.where(varies & ~space.is_choice, inside, 1).prod(axis=1)
         volumes = widths / (areas @ widths) / len(runs)
         at = mixture.members.at(codes)
         scale, noise = mixture.scale(codes), mixture.noise(codes)[0]
