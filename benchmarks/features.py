@@ -25,7 +25,11 @@ def response(frame, shift=0.0):
             for _, column in frame.items()
         ]
     )
-    return np.cos(4 * (x - 0.35 - shift)) @ 0.6 ** np.arange(x.shape[1]) + x[:, 0] * x[:, -1]
+    return shape(x - shift)
+
+
+def shape(x):
+    return np.cos(4 * (x - 0.35)) @ 0.6 ** np.arange(x.shape[1]) + x[:, 0] * x[:, -1]
 
 
 BEST, FOUR = sd.Maximize("y0"), [sd.Maximize(f"y{i}") for i in range(4)]

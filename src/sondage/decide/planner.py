@@ -24,6 +24,7 @@ APART = 0.03  # of a range: open runs are kept this far apart while there is roo
 FAILING = 0.1  # of a range: the reach of a repeated failure, until a model knows better
 NEGLIGIBLE = 1e-6  # of the readings' spread
 DESIGN_POOL = 1024
+PROJECTED = 300  # runs: beyond them every projection is full, and the plain distance will do
 CONTENDERS = 128  # the best runs, which alone are weighed as decisions
 
 
@@ -182,6 +183,8 @@ class Planner:
             pool = self.limits.likely(pool[clearance(space, pool, taken) > 0])
         if not len(pool):
             return None
+        if len(taken) > PROJECTED and count == 1:
+            return pool[clearance(space, pool, taken).argmax()]
         chosen = pool[design.max_projection(space, pool, taken, count)]
         return chosen[self._per_cost(lambda points: np.ones(len(points)))(chosen).argmax()]
 

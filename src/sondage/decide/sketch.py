@@ -39,7 +39,10 @@ class Sketch(Sites):
         codes = space.encode(points)
         gaps = tree.query(apart(codes, space.is_choice), [1, RING])[0]
         # Where every candidate has been read, a gap is still about one of them wide.
-        radii, varies = np.maximum(gaps.mean(axis=1, keepdims=True), 1e-9), np.ptp(codes, axis=0) > 0
+        radii, varies = (
+            np.maximum(gaps.mean(axis=1, keepdims=True), 1e-9),
+            np.ptp(codes, axis=0) > 0,
+        )
         inside = np.minimum(codes, radii) + np.minimum(1 - codes, radii)
         widths = np.where(varies & ~space.is_choice, inside, 1).prod(axis=1)
         volumes = widths / (areas @ widths) / len(runs)
