@@ -16,7 +16,7 @@ from sondage.gp.inducing import Anchors, Inducing
 from sondage.gp.means import Constant
 from sondage.gp.nearby import Nearby, stretch
 from sondage.gp.process import Process
-from sondage.inference import large, readings
+from sondage.inference import readings
 
 LENGTHS = np.array([0.5, 0.2])
 
@@ -103,7 +103,9 @@ def test_it_predicts_as_the_exact_process_does(truth, variables, noise, model, k
     y = truth(x) + rng.normal(0, noise, 700)
     exact = sd.fit(x, y, model=model).predict(new)
     hand_over_at(monkeypatch, 300)
-    monkeypatch.setattr(large, "CANDIDATES", 200 if kind is Inducing else 50)
+    monkeypatch.setattr(
+        "sondage.inference.large.members.CANDIDATES", 200 if kind is Inducing else 50
+    )
     fit = sd.fit(x, y, model=model)
     found = fit.predict(new)
     assert type(fit.belief.members) is kind
@@ -148,6 +150,16 @@ def test_a_narrow_peak_among_many_smooth_readings_is_kept():
     fit = sd.fit(x, truth(x) + rng.normal(0, 0.02, len(x)))
     near = x[cdist(x, top)[:, 0] < 0.012]
     assert fit.predict(near).mean == pytest.approx(truth(near), rel=0.15)
+
+
+def test_rounded_repeats_keep_their_noise(monkeypatch):
+    hand_over_at(monkeypatch, 300)
+    rng = np.random.default_rng(9)
+    x = rng.random((12, 2)).repeat(60, axis=0)
+    fit = sd.fit(x, (smooth(x) + rng.normal(0, 0.1, len(x))).round(1))
+    assert fit.hyperparameters["noise"].value == pytest.approx(
+        np.hypot(0.1, 0.1 / 12**0.5), rel=0.1
+    )
 
 
 def test_own_kernels_stated_noise_and_the_rest_of_a_belief(monkeypatch):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sondage.inference.belief import Belief
-from sondage.inference.large import objective_on
+from sondage.inference.large.learning import objective_on
 from sondage.inference.likelihood import log_sum
 from sondage.inference.mcmc import convergence
 from sondage.inference.mode import search_groups

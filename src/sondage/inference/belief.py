@@ -11,7 +11,8 @@ from sondage.gp.hyperparameters import Theta
 from sondage.gp.nearby import Nearby
 from sondage.gp.noise import SUSPICIOUS
 from sondage.gp.process import Members, Posterior
-from sondage.inference import large
+from sondage.inference.large.lines import by_stretches
+from sondage.inference.large.members import restored, saved
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.local import Judged, LocalScale
 from sondage.inference.methods import SMC
@@ -77,7 +78,7 @@ class Belief:
         response = np.maximum(totals - noise, member.jitter(member.x[:runs])[0])
         alone, stretches = Judged(np.arange(runs), errors, response, noise), None
         if isinstance(member, Nearby) and member.x.shape[1] > 1:
-            stretches = large.by_stretches(self.likelihood, member, runs)
+            stretches = by_stretches(self.likelihood, member, runs)
         return replace(self, local_scale=LocalScale(self.likelihood, alone, stretches))
 
     @property
@@ -117,19 +118,19 @@ class Belief:
         }
         arrays |= {} if self.chains is None else {"chains": self.chains}
         if isinstance(self.members, Approximate):
-            arrays |= large.saved(self.members)
+            arrays |= saved(self.members)
         np.savez(file, scaling=likelihood.scaling, peaks=likelihood.peaks, **arrays)
         return file.getvalue()
 
     @classmethod
-    def from_bytes(cls, saved: bytes, model: Model, frame: Frame) -> "Belief":
-        arrays = np.load(io.BytesIO(saved), allow_pickle=False)
+    def from_bytes(cls, stored: bytes, model: Model, frame: Frame) -> "Belief":
+        arrays = np.load(io.BytesIO(stored), allow_pickle=False)
         cloud = Cloud(**{f.name: arrays[f.name][()] for f in fields(Cloud)})
         readings = Readings(**{f.name: arrays[f.name][()] for f in fields(Readings)})
         scaling, peaks = Scaling(*arrays["scaling"].tolist()), tuple(arrays["peaks"].tolist())
         likelihood = Likelihood(model, frame, readings, scaling, peaks)
         members = (
-            large.restored(likelihood, cloud, arrays)
+            restored(likelihood, cloud, arrays)
             if "left_out" in arrays
             else likelihood.posterior(cloud.z, cloud.grades)
         )

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sondage.gp.approximate import Approximate
-from sondage.inference import large
 from sondage.inference.belief import Belief
+from sondage.inference.large import grading, learning
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.mcmc import run_chains
 from sondage.inference.methods import MCMC, Laplace, Mode, members_for
@@ -56,7 +56,7 @@ def grown(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Generat
     if earlier and earlier.likelihood.is_large and _is_current(earlier, likelihood):
         return extended(earlier, likelihood)
     start = _beginning(earlier, likelihood, rng)[0]
-    z, grades, member = large.find_mode(
+    z, grades, member = learning.find_mode(
         likelihood, start, likelihood.allowed(likelihood.first_grades[None])[0]
     )
     return Belief(likelihood, _even(z[None], grades[None]), member)
@@ -128,7 +128,7 @@ def extended(earlier: Belief, likelihood: Likelihood) -> Belief:
         return earlier
     if isinstance(members, Approximate):
         scale = np.maximum(earlier.mixture.scale(likelihood.x[known:]), 1)
-        grades, members = large.extended(likelihood, members, cloud.grades[0], scale)
+        grades, members = grading.extended(likelihood, members, cloud.grades[0], scale)
         same = np.array_equal(grades[: cloud.moved_at], cloud.grades[0, : cloud.moved_at])
         scaled = earlier.local_scale if same else None
         cloud = replace(cloud, grades=grades[None])
