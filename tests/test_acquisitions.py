@@ -1,5 +1,7 @@
 """Each acquisition against quadrature or simulation of its definition, and in a campaign."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -109,6 +111,15 @@ def test_joint_draws_have_the_mixtures_covariance():
     assert np.cov(draws.T) == pytest.approx(np.tensordot(BELIEF.weights, spread, 1), abs=0.005)
     winners = [score(A.Thompson(), x, seed).argmax() for seed in range(600)]
     assert np.bincount(winners) / 600 == pytest.approx(np.bincount(draws.argmax(1)) / 1e5, abs=0.06)
+
+
+def test_a_local_scale_changes_the_variances_and_leaves_the_correlations():
+    x, factors = np.array([[0.15], [0.2], [0.6]]), np.array([0.25, 4, 9])
+    scaled = replace(BELIEF, local_scale=lambda at: np.interp(at[:, 0], x[:, 0], factors))
+    at, root = scaled.at(x), np.diag(factors**0.5)
+    expected = root @ dense(x)[1] @ root
+    assert scaled.covariance(at, at) == pytest.approx(expected, abs=1e-6)
+    assert at.variance == pytest.approx(np.einsum("jii->ji", expected), abs=1e-6)
 
 
 def bowl(run):

@@ -195,6 +195,18 @@ def test_intervals_are_the_quantiles_of_the_mixture():
     assert (draws > found.high).mean(axis=0) == pytest.approx(0.025, abs=0.001)
 
 
+def test_the_fitted_values_are_the_posterior_mean_at_the_runs():
+    model, rng = small_model(TwoGrades(), sd.inference.SMC(40)), np.random.default_rng(0)
+    belief = advance.advance(None, model, ONE_NUMBER, readings(SPOILT), rng)
+    likelihood, cloud = belief.likelihood, belief.cloud
+    size, length, noise = (likelihood.theta(cloud.z)[k] for k in ("signal", "length", "noise"))
+    prior = matern(X, X, size[:, 0], length[:, 0])
+    variances = noise**2 * TwoGrades.inflation[cloud.grades] + TwoGrades.added[cloud.grades]
+    smoothers = prior @ np.linalg.inv(prior + variances[..., None] * np.eye(len(X)))
+    expected = belief.mixture.weights @ (smoothers @ likelihood.y)
+    assert belief.fitted == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_saved_belief_predicts_the_same():
     belief = sd.fit(X, SPOILT).belief
     again = Belief.from_bytes(belief.to_bytes(), sd.Model().completed(), ONE_NUMBER)

@@ -118,6 +118,20 @@ def test_the_survey_after_updates_is_the_posterior():
     assert survey.areas @ (survey.codes[:, 0] < 0.4) == pytest.approx(0.4, abs=0.03)
 
 
+@pytest.mark.parametrize("goal", [sd.Map("v"), sd.Region("v", above=0.5)], ids=["map", "region"])
+def test_the_expected_error_is_that_against_draws_from_the_belief(goal):
+    campaign, rng = sd.Campaign(SQUARE, goal), np.random.default_rng(0)
+    campaign.tell(PROBES[:150].assign(v=3 * half_rough(PROBES[:150])))
+    reported = campaign.run(lambda run: 3 * half_rough(run), 1).error
+    found = campaign.predict(PROBES)
+    truths = rng.normal(found.mean, found.sd, (200, len(PROBES)))
+    if isinstance(goal, sd.Region):
+        expected = np.mean((truths > 0.5) != (found.mean > 0.5))
+    else:
+        expected = np.sqrt(np.mean((truths - found.mean) ** 2))
+    assert reported == pytest.approx(expected, rel=0.06)
+
+
 def test_most_steps_do_not_factorise(monkeypatch):
     trainings, find = [], training.find_mode
     monkeypatch.setattr(

@@ -57,6 +57,13 @@ def test_counts_with_zeros_are_unbiased_and_never_negative(runs):
     assert found.noise_sd.max() == pytest.approx(60**0.5, rel=0.1)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_density_of_roots_is_turned_into_that_of_counts(sign):
+    link, counts = RootOfCounts(sign), np.array([0.0, 1, 7, 400])
+    below, roots, above = (link.readings(counts + step, counts)[0] for step in (-1e-4, 0, 1e-4))
+    assert link.log_jacobian(roots) == pytest.approx(np.log(np.abs(above - below) / 2e-4).sum())
+
+
 def test_a_campaign_minimises_counts_and_refuses_negative_ones():
     campaign = sd.Campaign(
         {"x": (0, 1)}, sd.Minimize("n"), results={"n": sd.Result(noise="counts")}
@@ -124,6 +131,14 @@ def test_the_checks_find_each_planted_fault(sondage):
     assert found["missing"] == {"39": "Failed", "40": "No stated noise"}
     assert not found["replicates"]["agree"]
     assert "Runs 4, 37" in sondage("check").out
+
+
+def test_replicates_of_unequal_precision_are_judged_by_their_difference():
+    """For a pair, χ² is the squared difference over the sum of the variances."""
+    x, y, variance = [0, 0.5, 0.5, 1], [0, 1, 1.6, 0], [0.01, 0.01, 0.8, 0.01]
+    found = sd.fit(x, y, variance).check().replicates
+    assert (found.ratio, found.degrees_of_freedom) == pytest.approx((0.6 / np.sqrt(0.81), 1))
+    assert found.agree
 
 
 def test_leave_one_out_matches_refitting():

@@ -5,10 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 from test_gain import mixture
 
 import sondage as sd
+from sondage.decide.limits import Limit, Limits
 from sondage.decide.pareto import Aim, gain_in_volume, undominated
+from sondage.inference.classifier import propagated
+from sondage.space.space import Space
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 IMPURE = {"yield": sd.Result(), "impurity": sd.Result(at_most=2)}
@@ -38,6 +42,34 @@ def test_the_gain_in_volume_matches_simulation(count):
     )
     assert gain_in_volume(aims, front, reference)(x) == pytest.approx(gains.mean(), rel=0.03)
     assert aims[0].utility(x) == pytest.approx(drawn[:, 0].mean(), rel=0.02)
+
+
+def test_the_chance_of_keeping_to_every_limit_matches_simulation():
+    rng, x = np.random.default_rng(0), np.array([[0.18], [0.58]])
+    limits = [
+        Limit(mixture([0.3, 0.7], [0.1, 0.3], seed), *ends)
+        for seed, ends in enumerate([(-np.inf, 0.3), (-0.2, 0.6), (0, np.inf)])
+    ]
+    kept = np.ones((100_000, len(x)), bool)
+    for belief, above, below in limits:
+        drawn = belief.draws(x, len(kept), rng)
+        kept &= (above < drawn) & (drawn < below)
+    found = Limits(Space({"a": sd.Real(0, 1)}), tuple(limits[:2]), working=limits[2]).chance(x)
+    assert found == pytest.approx(kept.mean(axis=0), abs=0.005)
+
+
+def test_expectation_propagation_matches_quadrature_for_a_success_and_a_failure():
+    prior, sides, blurs = np.array([[2, 0.6], [0.6, 1]]), np.array([1.0, -1]), np.array([0.3, 2])
+    grid = np.array(list(itertools.product(np.linspace(-8, 8, 161), repeat=2)))
+    readings, variances, _ = propagated(np.array([prior, prior]), sides, blurs)
+    for y, noise, blur in zip(readings, variances, blurs, strict=True):
+        weights = stats.multivariate_normal.pdf(grid, cov=prior)
+        weights *= stats.norm.cdf(sides * grid / blur).prod(axis=1)
+        smoother = prior @ np.linalg.inv(prior + np.diag(noise))
+        assert smoother @ y == pytest.approx(np.average(grid, 0, weights), abs=0.002)
+        assert np.diag(prior - smoother @ prior) == pytest.approx(
+            np.diag(np.cov(grid.T, aweights=weights, ddof=0)), rel=0.02
+        )
 
 
 def test_the_best_of_two_is_the_one_within_its_limit():

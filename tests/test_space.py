@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 import sondage as sd
+from sondage.space.design import max_projection
 from sondage.space.domains import domain
 from sondage.space.rules import rule
 from sondage.space.space import Space
@@ -182,6 +183,20 @@ def test_the_design_is_nine_maxpro_points_and_three_centres(one_at_a_time):
     others = [stats.qmc.LatinHypercube(4, seed=seed).random(9) for seed in range(200)]
     rivals = [projection_criterion(np.vstack([other, points[9]])) for other in others]
     assert projection_criterion(points[:10]) < min(rivals)
+
+
+def test_one_more_design_point_is_the_best_of_the_pool_by_the_criterion():
+    space, rng = Space({name: sd.Integer(0, 9) for name in "abc"}), np.random.default_rng(0)
+
+    def criterion(points):
+        gaps = [pdist(column[:, None]) / 9 for column in points.T]
+        return (1 / np.prod((np.array(gaps) + 1 / 10) ** 2, axis=0)).sum()
+
+    for _ in range(20):
+        fixed, pool = np.split(rng.integers(0, 10, (46, 3)).astype(float), [6])
+        totals = [criterion(np.vstack([fixed, point])) for point in pool]
+        (chosen,) = max_projection(space, pool, fixed, 1)
+        assert totals[chosen] == pytest.approx(min(totals))
 
 
 @pytest.mark.parametrize("seed", range(4))

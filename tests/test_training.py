@@ -95,6 +95,15 @@ def test_bounds_cut_the_prior(ends):
     assert Bounded(sd.Normal(0, 1), *ends).value(z) == pytest.approx(expected, rel=1e-6)
 
 
+@pytest.mark.parametrize("ends", [(5, 20), (20, 400), (200, 900)])
+def test_a_length_spans_its_bounds_in_the_long_tail_of_its_prior_too(ends):
+    priors = {"length": sd.LogNormal(30, 1.1, upper_tail=0.8)}
+    model = sd.Model(kernel="matern52", priors=priors, bounds={"length": ends}, inference="mode")
+    known = sd.fit(X, SMOOTH, model=model).belief.likelihood.hyperparameters
+    extremes = known.in_units(np.outer([-8, 8], np.ones(known.size)))
+    assert extremes[:, known.names.index("length[x]")] == pytest.approx(ends)
+
+
 @pytest.mark.parametrize("inference", METHODS)
 def test_bounds_and_constraints_bind_every_member(inference):
     model = sd.Model(
