@@ -194,3 +194,27 @@ def test_help_works_without_loading_the_mathematics():
     )
     assert "demo" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_the_runs_are_listed(sondage):
+    results = {"y": sd.Result(), "area": sd.Result()}
+    campaign = sd.Campaign({"x": (0, 1)}, sd.Maximize("y"), results=results, path=".")
+    assert "No runs" in sondage("runs").out
+    campaign.tell([{"x": 0.25, "y": 12.5}, {"x": 1, "area": 3}])
+    assert sondage("runs").out.splitlines() == [
+        "run  status  x     y",
+        "1    done    0.25  12.5",
+        "2    open    1     -",
+    ]
+    assert sondage.json("runs")[1] == {"run": 2, "status": "open", "x": 1, "y": None}
+    assert "until it is told: 2." in sondage("status").out
+    assert "Give a name" in sondage("tell", 2, 70, status=2).err
+    assert 'area, y_sd, y_var. Did you mean "y"?' in sondage("tell", 2, "Y=70", status=2).err
+
+
+def test_a_long_status_is_cut_short():
+    campaign = sd.Campaign({"x": (0, 1)}, sd.Maximize("y"), initial_runs=40)
+    campaign.ask(40)
+    status = campaign.status()
+    assert (len(status.lines), len(status.data["pending"])) == (27, 40)
+    assert "There are more" in str(status)

@@ -190,3 +190,36 @@ def test_any_order_of_verbs_agrees_with_a_plain_account(seed, tmp_path):
         assert [None if math.isnan(v) else v for v in table["y"]] == [
             r for _, r in account.values()
         ]
+
+
+@pytest.mark.parametrize("goal", [GOAL, [GOAL, sd.Target("z", 1)]])
+def test_finished_runs_are_not_opened_by_a_new_goal(goal, sondage):
+    campaign = sd.Campaign({"x": (0, 1)}, goal, results=dict.fromkeys("yz", sd.Result()), path=".")
+    campaign.ask(3)
+    campaign.tell([{"run": 1, "y": 1, "z": 1}, {"run": 2, "y": 2, "z": 1}, {"run": 3, "z": 1}])
+    campaign.goal = sd.Minimize("waste")
+    assert campaign.runs.status.tolist() == ["incomplete", "incomplete", "open"]
+    assert [run["run"] for run in sd.Campaign.open(".").pending] == [3]
+    assert "no waste, which are left out of the model until it is told: 1, 2." in str(
+        campaign.status()
+    )
+    assert campaign.tell(campaign.runs) == {1: "incomplete", 2: "incomplete", 3: "open"}
+    assert campaign.tell({"run": 1, "waste": 4}) == {1: "done"}
+    assert (campaign.exclude(2), campaign.restore(2)) == ("excluded", "incomplete")
+    campaign.goal = goal
+    assert campaign.runs.status.tolist() == ["done", "done", "open"]
+    assert repr(campaign).endswith("Runs: 2 done, 1 open.>")
+
+
+def test_a_goal_that_is_not_among_the_results_says_how_to_add_it():
+    with pytest.raises(sd.SondageError, match="add it to the results"):
+        sd.Campaign({"x": (0, 1)}, GOAL, results={"waste": sd.Result()})
+
+
+def test_a_refusal_lists_the_runs_that_are_really_open(sondage):
+    campaign = sd.Campaign({"x": (0, 1)}, GOAL, path=".")
+    campaign.ask(2)
+    Path("a.csv").write_text("run,y\n1,5\n9,6\n")
+    assert "no run 9. Open runs: 1, 2." in sondage("import", "a.csv", status=2).err
+    with pytest.raises(sd.SondageError, match=r"Row 3: There is no run 3\. Open runs: 1, 2\."):
+        campaign.tell([{"run": 1, "y": 5}, {"x": 0.5, "y": 1}, {"run": 3, "y": 1}])

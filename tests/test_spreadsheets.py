@@ -378,3 +378,21 @@ def test_real_files(pattern, rows, columns, sondage):
     assert (len(sheet.rows), len(sheet.headings)) == (rows, columns)
     sondage("init", "--from", path)
     assert len(sondage.json("import", path)["added"]) == rows
+
+
+def test_a_changed_status_is_pointed_out(campaign, sondage, caplog):
+    campaign.tell(saved(CLEAN))
+    campaign.export("all.csv")
+    assert not campaign.import_table("all.csv").outdated
+    campaign.exclude(3)
+    saved(Path("all.csv").read_bytes().replace(b"2,done", b"2,Excluded"), "all.csv")
+    said = sondage("import", "all.csv").out
+    assert 'Row 3 says "excluded", but run 2 stays done. To change that, use exclude.' in said
+    assert 'Row 4 says "done", but run 3 stays excluded. To change that, use restore.' in said
+    campaign.tell("all.csv")
+    assert "run 2 stays done" in caplog.text
+
+
+def test_a_word_for_a_result_says_what_to_write(campaign):
+    with pytest.raises(sd.SondageError, match="nan for a failed run"):
+        campaign.tell(saved(CLEAN.replace("81", "n.d.")))

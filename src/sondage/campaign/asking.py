@@ -36,6 +36,7 @@ def asked_events(now: Snapshot, count: int, among: Any) -> list[Event]:
         np.vstack([now.tried, first.pending]),
     )
     events: list[Event] = []
+    error = answers.error(now)
     for run, proposal in enumerate(proposals, now.ledger.next_run):
         same = np.flatnonzero((points == proposal.point).all(axis=1))
         twins = [known[twin] for twin in (same if proposal.checks is None else [proposal.checks])]
@@ -50,7 +51,7 @@ def asked_events(now: Snapshot, count: int, among: Any) -> list[Event]:
                 else None,
                 "motive": proposal.motive,
                 "gain": proposal.gain,
-                "error": answers.error(now),
+                "error": error,
                 "readings": len(now.done),
             }
         )

@@ -14,7 +14,7 @@ from sondage.campaign.advice import advise, stop_is_met
 from sondage.campaign.columns import matched
 from sondage.campaign.history import history
 from sondage.campaign.importing import Import, Imported
-from sondage.campaign.journal import Journal
+from sondage.campaign.journal import Journal, logger
 from sondage.campaign.ledger import suggestion
 from sondage.campaign.log import StoredLog
 from sondage.campaign.loop import Loop
@@ -108,6 +108,10 @@ class Campaign:
         campaign._journal = Journal(SpecFile(Path(path).expanduser().absolute(), None))
         return campaign
 
+    def __repr__(self) -> str:
+        place = f"in {self.path}" if self.path else "in memory"
+        return f"<Campaign {place}: {self.goal}. {wording.counts_text(self._journal.now())}>"
+
     @property
     def path(self) -> Path | None:
         return self._journal.folder
@@ -188,7 +192,10 @@ class Campaign:
         Returns the status of each run that was told, such as "done", "failed" or "impossible".
         """
         if isinstance(data, str | PathLike):
-            return self._import(data, None, "none")[1]
+            done, statuses = self._import(data, None, "none")
+            for sentence in done.outdated:
+                logger.warning("%s", sentence)
+            return statuses
         return self._journal.tell(data, self.spec, request_id)
 
     def import_table(

@@ -19,6 +19,7 @@ FOREIGN = (
     'If these are other runs, import a copy with another name and no "run" column. '
     "If they are corrections, import with --overwrite."
 )
+VERBS = {"done": "restore", "excluded": "exclude", "cancelled": "cancel", "failed": "fail"}
 
 Row = dict[str, Any]
 
@@ -34,7 +35,7 @@ class Imported:
     added: list[int] = field(default_factory=list)  # runs
     unchanged: list[int] = field(default_factory=list)  # runs
     changed: list[str] = field(default_factory=list)
-    outdated: list[str] = field(default_factory=list)  # cells that a later correction outranks
+    outdated: list[str] = field(default_factory=list)  # cells that the campaign's own outrank
 
 
 class Import:
@@ -50,9 +51,11 @@ class Import:
         self.report = Imported(
             {k: sheet.headings[i] for k, i in used.items()}, left, sheet.passed_over
         )
+        places = [f"{sheet.name}, row {number}" for number in sheet.rows]
+        intake.require_runs(zip(places, rows, strict=True), spec, draft)
         seen: set[int] = set()
-        for number, row in zip(sheet.rows, rows, strict=True):
-            with within(f"{sheet.name}, row {number}"):
+        for number, place, row in zip(sheet.rows, places, rows, strict=True):
+            with within(place):
                 if (run := self._take(number, row)) in seen:
                     raise SondageError(
                         f"Run {run} stands twice. For a repeat, leave its number out."
@@ -109,6 +112,7 @@ class Import:
             if not has_result:
                 return None
             self._add(row)
+            self._compare_status(number, row, self.runs[-1], "")
             return self.runs[-1]
         record = intake.record_of(row["run"], self.spec, self.draft)
         row = self._current(number if has_result else 0, row, record)
@@ -123,8 +127,21 @@ class Import:
             self.report.added += [record.run] * has_result
         else:
             self.report.unchanged += [record.run] * has_result
+        self._compare_status(number, row, record.run, record.status(self.spec))
         self.runs += [record.run] * has_result
         return record.run if has_result else None
+
+    def _compare_status(self, number: int, row: Row, run: int, before: str) -> None:
+        """It is not acted on, or an old export would undo what was decided since."""
+        stated = str(row.get("status", "")).casefold()
+        if stated in VERBS and stated != before:
+            record = self.draft.records[run]
+            if stated != (status := record.status(self.spec)):
+                verb = "tell or fix" if stated == "done" and not record.mark else VERBS[stated]
+                self.report.outdated.append(
+                    f'Row {number} says "{stated}", but run {run} stays {status}. '
+                    f"To change that, use {verb}."
+                )
 
     def _current(self, number: int, row: Row, record: Record) -> Row:
         """The row without its outdated cells: values that the run had before a change elsewhere."""

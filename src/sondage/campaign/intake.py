@@ -1,7 +1,7 @@
 """From what a user tells to the events that record it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +21,7 @@ Row = dict[str, Any]
 
 REFUSAL = "Nothing was recorded"
 MAX_NOTE = 10_000  # characters
+UNREAD = ("open", "interrupted", "incomplete", "cancelled")  # an absent result has not failed
 
 
 def told_events(data: Any, spec: Spec, draft: Ledger) -> tuple[list[Event], list[int]]:
@@ -28,8 +29,9 @@ def told_events(data: Any, spec: Spec, draft: Ledger) -> tuple[list[Event], list
 
     They are applied to `draft` as they go, so that a later row sees the earlier ones.
     """
-    events, runs = [], []
-    for place, row in _rows(data, spec).items():
+    events, runs, rows = [], [], _rows(data, spec)
+    require_runs(rows.items(), spec, draft)
+    for place, row in rows.items():
         with within(place):
             event = told(row, spec, draft)
             if event or row.keys() & spec.results:
@@ -38,6 +40,19 @@ def told_events(data: Any, spec: Spec, draft: Ledger) -> tuple[list[Event], list
             draft.apply(event)
             events.append(event)
     return events, runs
+
+
+def require_runs(rows: Iterable[tuple[str, Row]], spec: Spec, ledger: Ledger) -> None:
+    """Before any row is applied: no row can name a run that another has only just made, and a
+    refusal lists the runs that are really open."""
+    for place, row in rows:
+        if "run" in row:
+            with within(place):
+                record_of(row["run"], spec, ledger)
+
+
+def few(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers[:20])) + ", ..." * (len(numbers) > 20)
 
 
 def names(spec: Spec) -> list[str]:
@@ -58,7 +73,7 @@ def _rows(data: Any, spec: Spec) -> dict[str, Row]:
     for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
         row = dict(zip(columns, cells, strict=True))
         # A DataFrame, and rows taken from one, have only NaN for an empty cell.
-        if hasattr(data, "columns") or row.get("status") in ("open", "interrupted", "cancelled"):
+        if hasattr(data, "columns") or row.get("status") in UNREAD:
             row = {name: None if _is_blank(cell) else cell for name, cell in row.items()}
         rows[f"{REFUSAL}. Row {number}"] = _filled(row, spec, {})
     return rows
@@ -90,10 +105,14 @@ def check_names(given: Mapping[str, Any], spec: Spec) -> None:
         "reason",
         *(f"{v}_requested" for v in spec.variables),
     }
-    known = names(spec)
-    for name in given:
-        if name not in derived:
-            checks.among(name, known, "The name")
+    require_names([name for name in given if name not in derived], names(spec), spec)
+
+
+def require_names(given: Iterable[str], known: list[str], spec: Spec) -> None:
+    """A refusal lists the noise of the modelled results alone, or it would be thrice as long."""
+    for name in (name for name in given if name not in known):
+        minor = noise_names([result for result in spec.results if result not in spec.modelled])
+        checks.among(name, [option for option in known if option not in minor], "The name")
 
 
 def told(row: Row, spec: Spec, ledger: Ledger) -> Event | None:
@@ -138,9 +157,11 @@ def conflicts(record: Record, settings: Settings, results: Mapping[str, Any], sp
 def record_of(given: Any, spec: Spec, ledger: Ledger) -> Record:
     run = checks.whole(checks.parsed(given, "run"), "run")
     if run not in ledger.records:
-        waiting = [str(r.run) for r in ledger.records.values() if r.status(spec) == "open"]
+        waiting = [
+            r.run for r in ledger.records.values() if r.status(spec) in ("open", "interrupted")
+        ]
         raise SondageError(
-            f"There is no run {run}. Open runs: {', '.join(waiting) or 'none'}. "
+            f"There is no run {run}. Open runs: {few(sorted(waiting)) or 'none'}. "
             "Leave the run out to tell outside data."
         )
     return ledger.records[run]

@@ -142,8 +142,7 @@ class Journal:
             checks.like(changes, Mapping, "The changes", '{"yield": 36}')
             record, given = intake.record_of(run, spec, ledger), by_name(changes, spec.described)
             if not request.earlier_runs(ledger):
-                for name in given:
-                    checks.among(name, intake.names(spec)[given.get("run") != run :], "The name")
+                intake.require_names(given, intake.names(spec)[given.get("run") != run :], spec)
                 event = mending.fixed(record, given, spec) | mending.because(reason)
                 events = [event] * bool(mending.changes(record, event))
                 change.events += request.signed(events, [record])

@@ -10,7 +10,16 @@ from sondage.campaign.spec import Spec
 from sondage.space.space import Settings
 
 NAN = float("nan")
-STATUSES = ("done", "open", "interrupted", "failed", "impossible", "excluded", "cancelled")
+STATUSES = (
+    "done",
+    "open",
+    "interrupted",
+    "incomplete",
+    "failed",
+    "impossible",
+    "excluded",
+    "cancelled",
+)
 
 Results = dict[str, float | None]  # None: the reading failed
 
@@ -29,6 +38,7 @@ class Record:
     source: str = ""  # the sheet that brought it
     origins: Mapping[str, str] = field(default_factory=dict)  # the sheet that last set each value
     replaced: tuple[dict[str, Any], ...] = ()  # its values before each change
+    finished: bool = False  # under an earlier goal, so nobody is measuring what it lacks now
 
     @property
     def values(self) -> dict[str, Any]:
@@ -51,12 +61,20 @@ class Record:
                 return "failed"
             if not low <= reading <= high:
                 status = "open" if reading is NAN or status == "open" else "impossible"
-        return status
+        return "incomplete" if status == "open" and self.finished else status
 
 
 def suggestion(asked: Event) -> Run:
     expected = asked["expected"] and Estimate(**asked["expected"])
     return Run(asked["run"], asked["settings"], asked["why"], expected)
+
+
+def _outside(told: Event) -> Record:
+    """A run that nobody asked for. It has no past to merge with, which keeps an import quick."""
+    settings, results, source = told["settings"], told["results"], told.get("source", "")
+    origins = dict.fromkeys(settings | results, source) if source else {}
+    note = told.get("note", "")
+    return Record(told["run"], settings, results=results, note=note, source=source, origins=origins)
 
 
 @dataclass
@@ -89,12 +107,14 @@ class Ledger:
         self.looping.pop(run, None)
         if kind == "specified":
             if self.specified and self.specified["goal"] != event["specification"]["goal"]:
-                self.aimed_from = self.next_run
+                self._leave_goal(self.specified["goal"])
             self.specified = event["specification"]
         elif kind == "asked":
             self._asked(event)
+        elif kind == "told" and before is None:
+            self.records[run] = _outside(event)
         elif kind == "told":
-            record = before or Record(run, {})
+            record = self.records[run]
             # The runs of an executor's round keep their order, whichever of them ends first.
             if not (record.asked and record.asked.get("in_order")):
                 self.records.pop(run, None)
@@ -109,6 +129,15 @@ class Ledger:
         if kind in ("specified", "fixed", "excluded", "restored"):
             self.gains, self.errors = {}, {}  # they were worked out for another problem
         self.position += 1
+
+    def _leave_goal(self, goal: dict[str, Any]) -> None:
+        """`goal` is as in campaign.toml: a name, a list or a table of names, or a limit."""
+        names = {k for v in goal.values() if isinstance(v, list | dict) for k in v}
+        names |= {v for v in goal.values() if isinstance(v, str)}
+        self.aimed_from = self.next_run
+        for run, record in self.records.items():
+            if names <= record.results.keys():
+                self.records[run] = replace(record, finished=True)
 
     def _asked(self, event: Event) -> None:
         run = self.last_ask = event["run"]

@@ -11,11 +11,12 @@ from sondage.campaign.results import CAUSES, noise_names
 from sondage.campaign.spec import Spec
 from sondage.errors import SondageError
 
+READ = ("done", "incomplete", "failed", "impossible")
 # What a run's status must be for each change, and what to do instead.
 APPLIES = {
-    "excluded": (("done", "failed", "impossible"), "Only a run with a result can be excluded."),
+    "excluded": (READ, "Only a run with a result can be excluded."),
     "cancelled": (("open", "interrupted"), "Only an open run can be cancelled; exclude others."),
-    "failed": (("open", "interrupted", "done", "failed", "impossible"), "Restore it first."),
+    "failed": (("open", "interrupted", *READ), "Restore it first."),
     "restored": (("excluded", "cancelled", "failed"), "There is nothing to restore."),
 }
 

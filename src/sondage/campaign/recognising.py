@@ -57,7 +57,8 @@ def recognised(rows: dict[int, Row], source: str, spec: Spec, ledger: Ledger) ->
     def key(values: Row) -> tuple[Any, ...]:
         return tuple(alike(values.get(name)) for name in spec.variables)
 
-    waiting = {r.run for r in ledger.records.values() if r.status(spec) in ("open", "interrupted")}
+    lacking = ("open", "interrupted", "incomplete")
+    waiting = {r.run for r in ledger.records.values() if r.status(spec) in lacking}
     earlier: dict[tuple[Any, ...], list[Record]] = defaultdict(list)
     for record in ledger.records.values():
         for settings in (

@@ -96,7 +96,10 @@ class Snapshot:
         with within("The specification no longer fits the runs, and must be put back"):
             results, names = self.spec.results.keys(), self.spec.variables
             if any(r.results and results.isdisjoint(r.results) for r in records):
-                raise SondageError(f"Earlier runs have results, but no {self.spec.goal.result}.")
+                raise SondageError(
+                    f"Earlier runs have results, but no {self.spec.goal.result}. "
+                    "To change the goal, keep the earlier result under [results]."
+                )
             columns = {name: [r.settings.get(name) for r in records] for name in names}
             if absent := [name for name, column in columns.items() if None in column]:
                 raise SondageError(f"Earlier runs have no setting for {', '.join(sorted(absent))}.")
@@ -104,6 +107,7 @@ class Snapshot:
 
     @cached_property
     def tried(self) -> np.ndarray:
+        self._points(self.by_status["incomplete"])  # a result that was renamed must not hide them
         return self._points(self.done)
 
     @cached_property

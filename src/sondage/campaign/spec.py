@@ -104,7 +104,10 @@ class Spec:
         idle = any(not result.is_limited for result in unused.values())
         for name in (name for name in aimed if name not in self.results):
             if idle or get_close_matches(name, list(map(str, unused)), cutoff=0.75):
-                checks.among(name, self.results, "The goal's result")
+                try:
+                    checks.among(name, self.results, "The goal's result")
+                except SondageError as error:
+                    raise SondageError(f"{error} If it is new, add it to the results.") from None
         return {name: Result() for name in aimed if name not in self.results} | dict(self.results)
 
     def _check_options(self) -> None:

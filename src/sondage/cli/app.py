@@ -45,8 +45,10 @@ def pairs(words: list[str] | None) -> dict[str, str]:
     given: dict[str, str] = {}
     for word in words or ():
         name, equals, value = (piece.strip() for piece in word.partition("="))
-        if not equals or name in given:
-            raise SondageError(f'Give each name once, like yield=81, not "{word}".')
+        if not equals:
+            raise SondageError(f'Give a name with each value, like yield=81, not "{word}".')
+        if name in given:
+            raise SondageError(f"Give each name once, but {name} stands twice.")
         given[name] = value
     return given
 

@@ -115,6 +115,14 @@ def status(context: Context, as_json: Json = False) -> None:
 
 
 @app.command()
+def runs(context: Context, as_json: Json = False) -> None:
+    """List every run, with its status, settings and modelled results."""
+    from sondage.cli import display
+
+    show(display.runs(sd.Campaign.open(context.obj)), as_json)
+
+
+@app.command()
 def check(
     context: Context,
     result: Annotated[str | None, Option(help="By default, the first goal's.")] = None,

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from sondage.analysis.checkup import LISTED
-from sondage.campaign import specfile
+from sondage.campaign import mending, specfile
 from sondage.campaign.campaign import Campaign
 from sondage.campaign.drafting import draft
 from sondage.campaign.importing import Imported
+from sondage.campaign.intake import few
 from sondage.campaign.results import Run
-from sondage.campaign.showing.wording import results_text, settings_text
+from sondage.campaign.showing.wording import results_text, rows_of, settings_text
 from sondage.campaign.spec import Spec
 from sondage.cli.app import Report
 from sondage.decide.goals import GOALS
@@ -24,6 +25,23 @@ from sondage.tables import sheets
 def progress_line(run: Run, results: Mapping[str, Any], spec: Spec) -> str:
     outcome = results_text(results, spec) or f"failed. {results.get('failed', '')}"
     return f"{run['run']:>3}  {settings_text(run, spec)}  ->  {outcome}"
+
+
+def runs(campaign: Campaign) -> Report:
+    """For people, only what the model uses, so that a row fits on a line."""
+    spec, rows = campaign.spec, rows_of(campaign.table(doubts=False))
+    names = ["run", "status", *spec.variables, *spec.modelled]
+    cells = [names, *([_cell(row[name]) for name in names] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    shown = [
+        {name: None if row[name] != row[name] else row[name] for name in names} for row in rows
+    ]
+    return shown, lines if rows else ["No runs yet."]
+
+
+def _cell(value: Any) -> str:
+    return "-" if value is None or value != value else mending.shown(value)
 
 
 def imported(done: Imported) -> Report:
@@ -42,9 +60,7 @@ def imported(done: Imported) -> Report:
         (done.without_result, "with no result yet"),
         (done.passed_over, "taken for units, totals or remarks"),
     ):
-        lines += [
-            f"Rows {why}: {', '.join(map(str, rows[:20]))}{', ...' * (len(rows) > 20)}."
-        ] * bool(rows)
+        lines += [f"Rows {why}: {few(rows)}."] * bool(rows)
     return asdict(done), lines
 
 
@@ -57,6 +73,8 @@ def drafted(path: Path, sheet: str | None, kind: str, goal: str | None) -> str:
         "- The goal is a guess. It may be maximize, minimize, target, map or region.",
         "- Ranges are those of the data. Widen them to what is safe, and add any steps.",
         "- Remove the variables that you do not set, or give them context = true.",
+        "- Give a result its limits, like possible = [0, 100], to catch impossible readings.",
+        "- For a budget, add a [stop] table with runs = 40.",
         *(f'Left out: "{heading}" ({why}).' for heading, why in guess.left.items()),
     ]
     return "".join(f"# {' '.join(remark.split())}\n" for remark in remarks) + specfile.text_of(spec)

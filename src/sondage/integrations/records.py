@@ -6,11 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 import sondage as sd
-from sondage.campaign.intake import names
+from sondage.campaign.intake import UNREAD, names
 from sondage.campaign.recognising import alike
 
 ID = "_id"
-UNREAD = ("open", "interrupted", "cancelled")
 
 Row = dict[str, Any]
 Situated = Mapping[str, Any] | Callable[[], Mapping[str, Any]] | None  # as `Campaign.run` takes it

@@ -80,7 +80,10 @@ def number(cell: Cell, marks: set[str], unit: str = "") -> float | None:
     if cell.casefold() in BLANKS:
         return None
     if not (found := _pieces(cell)):
-        raise SondageError(f'"{cell}" is not a number.')
+        raise SondageError(
+            f'"{cell}" is not a number. Write one, or if it is a result, '
+            "nan for a failed run and nothing for one to come."
+        )
     sign, digits, exponent, suffix = found.groups()
     if EITHER.fullmatch(digits) and not exponent and len(marks) != 1:
         raise SondageError(

@@ -17,9 +17,8 @@ def _single(value: Any) -> Any:
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
-Value = Annotated[
-    Any, AfterValidator(_single), WithJsonSchema({"type": ["number", "string", "null"]})
-]
+SINGLE = {"anyOf": [{"type": kind} for kind in ("number", "string", "null")]}
+Value = Annotated[Any, AfterValidator(_single), WithJsonSchema(SINGLE)]
 Row = dict[str, Value]
 Whole = Annotated[int, Field(gt=-(2**53), lt=2**53), WithJsonSchema({"type": "integer"})]
 RunNumber = Annotated[

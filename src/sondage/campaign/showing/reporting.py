@@ -15,6 +15,7 @@ from sondage.campaign.showing.conclusion import conclusion, goal_text
 from sondage.campaign.showing.findings import Findings
 from sondage.campaign.showing.hindsight import Hindsight
 from sondage.campaign.showing.material import Material, NothingToDraw, quantity
+from sondage.campaign.showing.wording import LISTED
 from sondage.campaign.snapshot import Snapshot
 from sondage.campaign.spec import Spec
 from sondage.checks import shown
@@ -22,8 +23,6 @@ from sondage.errors import SondageError
 from sondage.inference.model import ROLES
 from sondage.views.document import Answer, Checked, Desk, Document, OpenRun, Table
 from sondage.views.panels import Chart
-
-LISTED = 24  # of anything that can grow with the runs: the table of data has them all
 
 Draw = Callable[[Material], Chart]
 
@@ -41,7 +40,7 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
         data=now.ledger.columns(spec, now.doubts),
         units={name: getattr(given, "unit", "") for name, given in spec.described.items()},
         desk=_desk(now),
-        waiting=_few(wording.waiting(now)),
+        waiting=_few(wording.waiting(now)) + wording.lacking(now),
     )
     try:
         source = Material(found := Findings(now), hindsight)
@@ -59,7 +58,7 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
 
 
 def _few(lines: list[str]) -> list[str]:
-    return lines[:LISTED] + ["The table of data has the rest."] * (len(lines) > LISTED)
+    return wording.shortened(lines, "The table of data has the rest.")
 
 
 def _desk(now: Snapshot) -> Desk:

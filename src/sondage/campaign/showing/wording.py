@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from sondage.campaign import mending
+from sondage.campaign.intake import few
 from sondage.campaign.ledger import suggestion
 from sondage.campaign.results import FoundRegion, Run
 from sondage.campaign.showing.findings import Findings
@@ -13,6 +14,8 @@ from sondage.campaign.spec import Spec
 from sondage.checks import shown
 from sondage.decide.stopping import Advice
 
+LISTED = 24  # of anything that can grow with the runs: the table of data has them all
+
 
 class Summary(NamedTuple):
     data: Any  # for programs
@@ -20,6 +23,10 @@ class Summary(NamedTuple):
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
+
+
+def shortened(lines: list[str], rest: str) -> list[str]:
+    return lines[:LISTED] + [rest] * (len(lines) > LISTED)
 
 
 def _quantities(values: Mapping[str, Any], names: Iterable[str], spec: Spec) -> str:
@@ -69,6 +76,18 @@ def waiting(now: Snapshot) -> list[str]:
             lines.append(
                 "  It may have been made, so it is not run again. Tell, fail or cancel it."
             )
+    return lines
+
+
+def lacking(now: Snapshot) -> list[str]:
+    """The runs that nobody is measuring, and that have no reading of some goal."""
+    unasked = [record for record in now.waiting if not record.asked]
+    lines = []
+    for name in now.spec.admitted:
+        runs = sorted(r.run for r in now.by_status["incomplete"] + unasked if name not in r.results)
+        lines += [
+            f"Runs with no {name}, which are left out of the model until it is told: {few(runs)}."
+        ] * bool(runs)
     return lines
 
 
@@ -129,7 +148,8 @@ def status(found: Findings, advice: Advice) -> Summary:
     spent = now.spending.total if now.spec.cost else None
     lines = [counts_text(now), *findings]
     lines += [] if spent is None else [f"Cost so far: {spent:.4g}."]
-    lines += [*waiting(now), *doubted(found)]
+    for listed in (waiting(now), lacking(now), doubted(found)):
+        lines += shortened(listed, "There are more like these: an export has them all.")
     lines.append(f"{'Stop' if advice.stop else 'Go on'}. {advice.reason}")
     data = {
         "runs": len(now.ledger.records),
