@@ -37,7 +37,7 @@ def test_the_first_campaign(sondage):
 
 
 def test_the_reference_file(tmp_path):
-    text = blocks("docs/command-line.md", "toml")[0]
+    text = blocks("docs/campaign-toml.md", "toml")[0]
     (tmp_path / "campaign.toml").write_text(text, encoding="utf-8")
     run = sd.Campaign.open(tmp_path).ask(context={"wet": 40})
     assert run["conc"] * run["passes"] <= 2.5
@@ -65,3 +65,16 @@ def test_the_case_studies(study, runs, sondage, monkeypatch, capsys):
     runpy.run_path(ROOT / "examples" / f"{study}.py")
     assert re.search(r"\d\.\d", capsys.readouterr().out)
     assert Path("figure.png").stat().st_size > 5000
+
+
+def test_every_page_is_listed_and_every_link_leads_somewhere():
+    pages = {page: page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md")}
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert all(f"(docs/{page.name})" in readme for page in pages)
+    for page, text in (pages | {ROOT / "README.md": readme}).items():
+        for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            headings = re.findall(r"^#+ (.*)", pages.get(target, ""), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert not anchor or anchor in anchors, (page.name, name, anchor)

@@ -225,6 +225,7 @@ def test_a_token_guards_all_that_holds_data(campaign):
     with served(campaign.path, TOKEN) as client:
         described = client.get("/openapi.json").json()
         assert described["paths"]["/api/ask"]["post"]["security"]
+        assert '"type": [' not in json.dumps(described)  # the oldest FastAPI refuses such a list
         routes = [(method, path) for path, each in described["paths"].items() for method in each]
         assert len(routes) == 10
         for method, path in [*routes, ("get", "/news")]:

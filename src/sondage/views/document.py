@@ -48,6 +48,7 @@ class Desk(NamedTuple):
 
     variables: list[Quantity]
     results: list[Quantity]
+    modelled: list[str]  # the results that an open run's form shows first
     contexts: list[Quantity]
     open_runs: list[OpenRun]
 

@@ -64,6 +64,7 @@ class Quantity:
         if self.levels:
             ticks = list(range(len(self.levels)))
             names = list(map(literal, self.levels))
+            axis["ticklabeloverflow"] = "allow"  # or the last level's name is dropped
             return axis | {"tickvals": ticks, "ticktext": names, "range": [-0.5, len(ticks) - 0.5]}
         if self.log:
             return axis | {"range": numbers(np.log10(ends))} | _log_ticks(*ends)

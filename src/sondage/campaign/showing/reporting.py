@@ -76,7 +76,7 @@ def _desk(now: Snapshot) -> Desk:
         [quantity(spec, name) for name in names]
         for names in (spec.variables, spec.results, spec.contexts)
     )
-    return Desk(variables, results, contexts, open_runs)
+    return Desk(variables, results, list(spec.modelled), contexts, open_runs)
 
 
 def _checked(findings: Findings, name: str) -> Checked:
