@@ -24,7 +24,8 @@ from sondage.campaign.showing import course
 from sondage.cli import ticker
 from sondage.simulators import flow
 from sondage.views import pages
-from sondage.views.panels import combined
+from sondage.views.pages import templates
+from sondage.views.panels import Quantity, combined
 
 FIXED = {"signal": 1.5, "length": 0.4, "noise": 0.1}
 
@@ -280,3 +281,18 @@ def test_the_demo_leaves_a_report(sondage, monkeypatch):
     sondage("demo", "flow", "kept")
     for path in ("flow-report.html", "kept/report.html"):
         assert "Runs: 4 done" in Path(path).read_text(encoding="utf-8")
+
+
+def test_the_last_level_is_named_even_if_it_overhangs():
+    axis = Quantity("ligand", levels=("SPhos", "XantPhos")).axis([0, 1])
+    assert go.layout.XAxis(axis).ticklabeloverflow == "allow"
+
+
+def test_an_open_run_folds_away_many_minor_results():
+    results = dict.fromkeys(["y", "area", "mass", "volume", "purity"], sd.Result())
+    campaign = sd.Campaign(AB, sd.Maximize("y"), results=results)
+    campaign.ask()
+    desk = templates("sondage.web").get_template("desk.html")
+    shown, folded = desk.render(campaign.document().desk._asdict()).split("<details")[:2]
+    assert re.findall(r'data-name="(\w+)"', shown) == ["y"]
+    assert 'data-name="mass"' in folded

@@ -396,3 +396,8 @@ def test_a_changed_status_is_pointed_out(campaign, sondage, caplog):
 def test_a_word_for_a_result_says_what_to_write(campaign):
     with pytest.raises(sd.SondageError, match="nan for a failed run"):
         campaign.tell(saved(CLEAN.replace("81", "n.d.")))
+
+
+def test_one_rare_sign_does_not_hide_that_a_file_is_utf_8(sondage):
+    text = "solvent,temp,conc,yield\nTHF,60,0.5,81.25\nMeCN,1200,1.25,7.5\nTHF,−10.5,0.125,79\n"
+    assert sheets.read(Path(saved(text)), []).numbers(1, "") == [60, 1200, -10.5]

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from sondage.errors import SondageError
@@ -19,6 +20,10 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def decoded(data: bytes) -> str:
+    # Valid UTF-8 is never guessed at: a lone "−" or "µ" can look likelier as Windows-1252.
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):
+            return data.decode()
     from charset_normalizer import from_bytes
 
     if (
