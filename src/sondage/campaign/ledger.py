@@ -72,7 +72,7 @@ def suggestion(asked: Event) -> Run:
 def _outside(told: Event) -> Record:
     """A run that nobody asked for. It has no past to merge with, which keeps an import quick."""
     settings, results, source = told["settings"], told["results"], told.get("source", "")
-    origins = dict.fromkeys(settings | results, source) if source else {}
+    origins = dict.fromkeys(settings | results, str(source)) if source else {}
     note = told.get("note", "")
     return Record(told["run"], settings, results=results, note=note, source=source, origins=origins)
 
