@@ -218,3 +218,8 @@ def test_a_long_status_is_cut_short():
     status = campaign.status()
     assert (len(status.lines), len(status.data["pending"])) == (27, 40)
     assert "There are more" in str(status)
+
+
+def test_a_draft_says_what_it_took_for_settings(sondage):
+    write("old.csv", "temp,ton,yield\n30,1,5\n60,2,9\n")
+    assert "maximize yield by setting temp, ton." in sondage("init", "--from", "old.csv").out

@@ -39,7 +39,9 @@ def init(
         from sondage.cli.display import drafted
 
         replace(path, drafted(source, sheet, kind, column))
-        return wrote(path, as_json, f"Check its goal and ranges, then import {source}.")
+        spec = sd.Campaign.open(path.parent).spec
+        guess = f"It would {kind} {spec.goal.result} by setting {', '.join(spec.variables)}."
+        return wrote(path, as_json, f"{guess}\nCheck that and the ranges, then import {source}.")
     if column or sheet:
         raise SondageError("A column or a sheet can only be named with --from.")
     replace(path, files("sondage.cli").joinpath("template.toml").read_bytes())
