@@ -329,3 +329,21 @@ def test_a_small_exact_grid_is_mapped_once():
     assert len(campaign.runs) == 30
     with pytest.raises(sd.SondageError, match="no best settings"):
         campaign.best()
+
+
+@pytest.mark.parametrize("wild", [1, 30])
+def test_second_looks_do_not_take_over(wild):
+    """Some places give another absurd reading each time."""
+    rng = np.random.default_rng(0)
+    x = rng.random((300, 2)).round(3)
+
+    def measure(run):
+        is_wild = (x[:wild] == [run["a"], run["b"]]).all(axis=1).any()
+        return (
+            run["a"] + rng.normal(0, 0.01) + is_wild * rng.choice([-1, 1]) * 2 ** rng.uniform(4, 14)
+        )
+
+    campaign = sd.Campaign({"a": (0, 1), "b": (0, 1)}, sd.Map("y"))
+    campaign.tell([{"a": a, "b": b, "y": measure({"a": a, "b": b})} for a, b in x])
+    campaign.run(measure, 16)
+    assert 1 <= campaign.runs["why"].str.contains("second look").sum() <= (2 if wild == 1 else 6)

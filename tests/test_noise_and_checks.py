@@ -281,3 +281,9 @@ def test_nothing_lies_beyond_what_is_possible():
 def test_intervals_keep_to_the_constraints():
     model = sd.Model(kernel="matern32", constraints=[lambda h: h["noise"] - 0.5])
     assert sd.fit(X[::5], np.sin(X[::5]), model=model).hyperparameters["noise"].low >= 0.5
+
+
+@pytest.mark.parametrize(("level", "found"), [(50, []), (10**6, [[0, 1]])])
+def test_equal_counts_are_a_duplicate_only_if_chance_would_hardly_give_them(level, found):
+    x, y = [0, 0, 1, 2, 3], level + np.array([0, 0, 5, 9, 20])
+    assert sd.fit(x, y, model=sd.Model(noise="counts")).check().duplicates == found

@@ -16,6 +16,7 @@ from sondage.inference.likelihood import Likelihood
 RARE = 0.01  # a finding is reported if chance would give it less often than this
 R_HAT, EFFECTIVE_SIZE = 1.05, 100
 LISTED = 12
+TIES_BELOW = 10_000  # counts: two readings of fewer are equal by chance over 0.3 % of the time
 
 
 @dataclass(frozen=True)
@@ -138,10 +139,10 @@ def checkup(
     )
 
 
-def _are_few_counts(likelihood: Likelihood, runs: np.ndarray) -> bool:
+def _are_few_counts(likelihood: Likelihood, runs: np.ndarray, few: float = 4) -> bool:
     """These often tie, and their roots scatter less than the model allows."""
     link = likelihood.process.frame.link
-    return link.least == 0 and bool(link.inverse(likelihood.readings.y[runs]).mean() < 4)
+    return link.least == 0 and bool(link.inverse(likelihood.readings.y[runs]).mean() < few)
 
 
 def _duplicates(likelihood: Likelihood) -> list[np.ndarray]:
@@ -150,7 +151,7 @@ def _duplicates(likelihood: Likelihood) -> list[np.ndarray]:
     for runs in readings.replicates:
         noisy = np.sort(runs[readings.variance[runs] != 0])
         values, counts = np.unique(readings.y[noisy], return_counts=True)
-        if not _are_few_counts(likelihood, runs):
+        if not _are_few_counts(likelihood, runs, TIES_BELOW):
             found += [noisy[readings.y[noisy] == value] for value in values[counts > 1]]
     return found
 

@@ -6,7 +6,9 @@ from sondage.inference.belief import Belief
 from sondage.inference.readings import SAME_SETTING
 from sondage.space.domains import Domain, distances, settable
 
-MAX_REPEATS, RECENT = 4, 200
+MAX_REPEATS = 4
+LOOKS, RECENT = 3, 200  # on a map: the readings at one place, and the runs that may get another
+BACKLOG, TURN = 8, 4  # with more doubted runs than this, only one run in so many looks again
 NEARBY = 0.1  # of a range
 
 Repeat = tuple[np.ndarray, int]  # a point, and the index of the reading
@@ -36,7 +38,13 @@ def unexplained(
     """On a map, any doubted reading may be a sharp feature. The nearest point to it will tell."""
     readings, doubted = belief.likelihood.readings, np.flatnonzero(belief.doubted)
     # Among many runs, most of the old ones have neighbours enough to judge them by.
-    for run in doubted[doubted >= (len(readings) - RECENT) * readings.are_many].tolist():
+    doubted = doubted[doubted >= (len(readings) - RECENT) * readings.are_many]
+    # A model that doubts a whole edge must not spend every run on it.
+    if len(doubted) > BACKLOG and (len(tried) + len(pending)) % TURN:
+        return None
+    for run in doubted.tolist():
+        if (distances(where.space, tried[[run]], tried) <= readings.tolerance).sum() >= LOOKS:
+            continue
         here, since = tried[[run]], np.vstack([tried[run + 1 :], pending])
         if (looked := distances(where.space, here, since).min(initial=np.inf)) > readings.tolerance:
             point = settable(where, here)
