@@ -347,3 +347,11 @@ def test_a_campaign_in_each_format_opens_whole(version, tmp_path):
     pd.testing.assert_frame_equal(campaign.runs[expected.columns], expected, check_dtype=False)
     assert campaign.ask()["run"] == len(expected) + 1
     assert len(sd.Campaign.open(tmp_path).history()) > 2 * len(expected) - 4
+
+
+def test_asking_does_not_move_the_best_settings():
+    campaign = sd.Campaign({"a": (0, 1), "b": (0, 1), "idle": (0, 1)}, sd.Maximize("y"))
+    campaign.run(lambda run: np.sin(run["run"]) / 20 - (run["a"] - run["b"]) ** 2, 15)
+    before = campaign.best()
+    campaign.ask(2)
+    assert campaign.best() == before

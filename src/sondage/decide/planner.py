@@ -83,7 +83,9 @@ class Planner:
 
     def decision(self) -> np.ndarray:
         """The point to recommend."""
-        search = self._search(purpose=1)
+        # Seeded by the readings alone, or on a flat optimum a mere ask would move it.
+        rng = np.random.default_rng([self.seed[0], 1, len(self.tried)])
+        search = replace(self._search(purpose=1), rng=rng)
         return search.nearest_to(self.aims[0].utility) if self.aims else search.decision()
 
     @cached_property
