@@ -112,13 +112,15 @@ class Search:
 
     def nearest_to(self, utility: Score) -> np.ndarray:
         """The point with the highest expected utility. A target's counts uncertainty against it."""
-        score, points = (
-            self._if_sure(self._on_points(utility)),
-            self.domain.sample(SCREENED, self.rng),
-        )
+        return self._summit(utility, self.tried)[0]
+
+    def _summit(self, utility: Score, starts: np.ndarray) -> tuple[np.ndarray, float]:
+        """The highest point that could be recommended. One climb stops short on a ridge."""
+        score = self._if_sure(self._on_points(utility))
+        points = np.vstack([starts, self.domain.sample(SCREENED, self.rng)])
         return self._climb(
-            score, np.vstack([self.tried, points]), FINE_RADII, 4 * BREADTH, self.domain
-        )[0]
+            score, points, FINE_RADII[:-2] + FINE_RADII[1:], 4 * BREADTH, self.domain
+        )
 
     def best(
         self, score: Score, centres: np.ndarray, where: Domain, usable: Filter, climbs: bool = True
@@ -165,9 +167,7 @@ class Search:
             mean, sd = summary(x)
             return np.where(sd <= limit, mean, -np.inf)
 
-        starts = np.vstack([top(points, means, SHORTLIST), self.domain.sample(SCREENED, self.rng)])
-        score = self._if_sure(self._on_points(mean_if_known))
-        found, height = self._climb(score, starts, FINE_RADII, 4 * BREADTH, self.domain)
+        found, height = self._summit(mean_if_known, top(points, means, SHORTLIST))
         # Near a limit a tried point is safer, so another must be clearly better.
         is_slight = self.limits and height < means.max() + max(0.5 * sds[means.argmax()], 0.01)
         return points[means.argmax()] if is_slight else found
