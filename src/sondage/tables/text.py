@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 from sondage.errors import SondageError
@@ -20,17 +19,12 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def decoded(data: bytes) -> str:
-    # Valid UTF-8 is never guessed at: a lone "−" or "µ" can look likelier as Windows-1252.
-    if b"\0" not in data:
-        with suppress(UnicodeDecodeError):
-            return data.decode()
     from charset_normalizer import from_bytes
 
-    if (
-        found := from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    ) is None:
+    if not (readings := from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)):
         raise SondageError('It is not text. Save it as "CSV UTF-8" or as .xlsx.')
-    return str(found)
+    # UTF-8 comes first whatever its rank: a lone "−" can look likelier as Windows-1252.
+    return str(max(readings, key=lambda reading: reading.encoding == "utf_8"))
 
 
 def page(data: bytes) -> Page:
