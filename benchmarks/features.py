@@ -1,6 +1,7 @@
 """Seconds for each feature through Python and the command line, on small and large campaigns."""
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -106,6 +107,7 @@ def main():
     parser.add_argument("--skip", nargs="*", default=[], help="features")
     parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
     options, headed = parser.parse_args(), False
+    compileall.compile_dir(sd.__path__[0], quiet=1)  # as an installation does
     clock = (lambda: sum(os.times()[:4])) if options.cpu else time.perf_counter
     for name, case in CASES.items():
         if options.cases and not any(word in name for word in options.cases):

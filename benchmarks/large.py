@@ -41,7 +41,7 @@ def held_out(count, how, seed):
 
 
 def soundings(options):
-    data = pd.read_csv(options.data / "large/baja_bathymetry.csv.xz").to_numpy()
+    data = pd.read_csv(options.file).to_numpy()
     for seed in options.seeds:
         for how in ("random", "stretches"):
             test = held_out(len(data), how, seed)
@@ -114,7 +114,9 @@ def step(options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=["soundings", "growth", "one_size", "step"])
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument(
+        "file", nargs="?", type=Path, help="the soundings: longitude, latitude, depth"
+    )
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--products", nargs="+", default=["sondage", "gpboost"])
     parser.add_argument("--size", type=int, default=50_000)

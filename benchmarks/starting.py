@@ -1,5 +1,6 @@
 """From the start of a process to a suggestion after 40 runs, for each product in turn."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -45,6 +46,7 @@ optimize_acqf(qLogNoisyExpectedImprovement(model, torch.tensor(x)), bounds, 1, 1
 
 
 def main():
+    compileall.compile_dir(sd.__path__[0], quiet=1)  # as pip has done for the peers
     rng, seconds = np.random.default_rng(0), {}
     x = rng.random((40, 4))
     y = np.cos(4 * (x - 0.35)).sum(axis=1) + rng.normal(0, 0.1, 40)

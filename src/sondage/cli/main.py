@@ -1,5 +1,7 @@
 """The entry point."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -13,6 +15,10 @@ def main() -> None:
     # A console that lacks a letter must not hide which run was asked for.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Libraries and logs load as millions of lasting objects, which the collector would keep
+    # walking through, and once more at the exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     ticker.start()
     try:
         app(prog_name="sondage")
