@@ -8,7 +8,6 @@ import numpy as np
 from sondage.campaign.results import Best, Estimate, FoundRegion
 from sondage.campaign.snapshot import Snapshot
 from sondage.decide import mapping
-from sondage.decide.acquisitions import Misclassification
 from sondage.decide.goals import Region, Target
 from sondage.decide.pareto import Aim
 from sondage.decide.planner import Planner
@@ -89,12 +88,8 @@ def error(now: Snapshot) -> float | None:
     if (survey := now.known.survey) is None:
         return None
     if isinstance(goal := now.spec.goal, Region):
-        return mapping.misplaced(survey, now.belief.leading, _band(goal))
+        return mapping.misplaced(survey, now.belief.leading, goal)
     return mapping.map_error(survey, now.belief.leading)
-
-
-def _band(region: Region) -> Misclassification:
-    return Misclassification(below=region.below, above=region.above)
 
 
 def region(now: Snapshot, band: Region) -> FoundRegion:
@@ -105,7 +100,7 @@ def region(now: Snapshot, band: Region) -> FoundRegion:
         )
         return FoundRegion(float(chance[0]), 0.5, 0.0, 1.0, _fit=fit, _band=band)
     survey = now.known.survey or now.survey()
-    area = mapping.area(survey, now.belief.leading, _band(band), now.domain, rng)
+    area = mapping.area(survey, now.belief.leading, band, now.domain, rng)
     return FoundRegion(*area.tolist(), _fit=fit, _band=band)
 
 

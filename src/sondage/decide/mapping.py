@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sondage.decide.acquisitions import Integrated, Misclassification, Score
+from sondage.decide.acquisitions import Integrated, Score
+from sondage.decide.goals import Region
 from sondage.decide.limits import Limits
 from sondage.decide.search import Filter, distinct, top
 from sondage.decide.survey import Sites
@@ -67,7 +68,7 @@ def map_error(survey: Sites, mixture: Mixture) -> float:
     return float(np.sqrt(survey.areas @ variance))
 
 
-def misplaced(survey: Sites, mixture: Mixture, band: Misclassification) -> float:
+def misplaced(survey: Sites, mixture: Mixture, band: Region) -> float:
     """The share of the space that the belief expects to lie on the wrong side of the edge."""
     sd = np.sqrt(survey.scale * survey.variance)
     inside = mixture.frame.chance_between(survey.mean, sd, band.above, band.below)
@@ -77,7 +78,7 @@ def misplaced(survey: Sites, mixture: Mixture, band: Misclassification) -> float
 def area(
     survey: Sites,
     mixture: Mixture,
-    band: Misclassification,
+    band: Region,
     domain: Domain,
     rng: np.random.Generator,
 ) -> np.ndarray:
