@@ -90,14 +90,16 @@ def test_records_as_xopt_sends_them():
         generator.data = table[:1]
 
 
-def test_outside_data_count_once_and_their_repeats_are_kept(tmp_path):
+def test_equal_outside_data_are_repeats_unless_the_folder_held_them(tmp_path):
     rows = [{"x": 0.1, "f": 1.0}, {"x": 0.1, "f": 1.0}, {"x": 0.1, "f": 1.5}]
     generator = Generator(vocs(), path=tmp_path)
-    twin = deepcopy(generator)
-    generator.ingest(rows[1:])
-    twin.ingest(rows)
-    generator.ingest([{name: np.float64(v) for name, v in row.items()} for row in rows])
-    assert sorted(column(generator, "f")) == [1.0, 1.0, 1.5]
+    for row in rows:
+        generator.ingest([row])
+    again = deepcopy(Generator(vocs(), path=tmp_path))
+    again.ingest([{name: np.float64(v) for name, v in row.items()} for row in rows])
+    assert column(again, "f") == [1.0, 1.0, 1.5]
+    again.ingest(rows[2:])
+    assert column(again, "f") == [1.0, 1.0, 1.5, 1.5]
 
 
 def test_outside_data_at_an_open_runs_settings_leave_room_for_its_own_result():

@@ -19,7 +19,7 @@ class Optimizer:
         self, variables: Mapping[str, Any], goal: Any, *, context: Situated = None, **options: Any
     ) -> None:
         self.campaign = sd.Campaign(variables, goal, **options)
-        self.context = context
+        self.context, self._resumed = context, records.runs_of(self.campaign)
         self._manual: dict[Any, Row] = {}  # the points that the user chose, by their ids
 
     def suggest(self, num_points: int | None = None) -> list[Row]:
@@ -49,7 +49,9 @@ class Optimizer:
                 row |= {**(records.context_now(self.context) or {}), **row}
             elif name is not None:
                 row["run"] = name
-        records.tell(self.campaign, rows)
+        # A point with an id of its own is the same point whenever it comes. A baseline is not.
+        are_named = all(point.get(ID) in self._manual for point in points)
+        records.tell(self.campaign, rows, resumed=None if are_named else self._resumed)
 
     def register_failures(self, suggestions: Sequence[Mapping[str, Any]]) -> None:
         """Blop does not say why its acquisition broke off, so the settings are not blamed."""

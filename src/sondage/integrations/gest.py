@@ -51,6 +51,7 @@ class Generator(gest_api.Generator):  # type: ignore[misc]
         goals = [GOALS[type(goal)](name) for name, goal in vocs.objectives.items()]
         results = _results(vocs, options.pop("results", None) or {})
         self.campaign = sd.Campaign(variables, goals, results=results, **options)
+        self._resumed = records.runs_of(self.campaign)
         self._suggested: set[int] = set()
 
     def _validate_vocs(self, vocs: standard.VOCS) -> None:
@@ -78,8 +79,8 @@ class Generator(gest_api.Generator):  # type: ignore[misc]
         return points
 
     def ingest(self, results: Sequence[Mapping[str, Any]]) -> None:
-        """Record evaluations. One with no `_id` is outside data, unless it is held already."""
-        records.tell(self.campaign, self._rows(results))
+        """Record evaluations. One with no `_id` is outside data, unless the folder held it."""
+        records.tell(self.campaign, self._rows(results), resumed=self._resumed)
 
     def finalize(self) -> None:
         """Cancel the points that were never evaluated. A late result is still taken."""

@@ -44,11 +44,24 @@ def picked(campaign: sd.Campaign, records: Iterable[Mapping[str, Any]]) -> list[
     return [{known[k]: v for k, v in record.items() if k in known} for record in records]
 
 
-def tell(campaign: sd.Campaign, rows: Sequence[Row], *, trust_ids: bool = True) -> dict[int, Row]:
-    """Record the rows that are news, and give them by run. A bad one does not cost the others."""
+def runs_of(campaign: sd.Campaign) -> set[int]:
+    return set(campaign.table(doubts=False)["run"])
+
+
+def tell(
+    campaign: sd.Campaign,
+    rows: Sequence[Row],
+    *,
+    trust_ids: bool = True,
+    resumed: set[int] | None = None,
+) -> dict[int, Row]:
+    """Record the rows that are news, and give them by run. A bad one does not cost the others.
+
+    If `resumed` is given, only those runs can be sent again, and each is struck out once it is.
+    """
     if trust_ids and all("run" in row for row in rows):
         return _tell(campaign, rows)
-    news, overtaken = _sifted(campaign, rows, trust_ids)
+    news, overtaken = _sifted(campaign, rows, trust_ids, resumed)
     told = _tell(campaign, news)
     # These are not given the results, as their own may yet come, which a cancelled run still takes.
     for run in overtaken:
@@ -81,7 +94,7 @@ def _tell(campaign: sd.Campaign, rows: Sequence[Row]) -> dict[int, Row]:
 
 
 def _sifted(
-    campaign: sd.Campaign, rows: Sequence[Row], trust_ids: bool
+    campaign: sd.Campaign, rows: Sequence[Row], trust_ids: bool, resumed: set[int] | None
 ) -> tuple[list[Row], list[int]]:
     """The rows that the campaign lacks, and the open runs at the settings of those with no id.
 
@@ -91,6 +104,9 @@ def _sifted(
     """
     table, variables = campaign.table(doubts=False), list(campaign.spec.variables)
     claimed = {row.get("run") for row in rows if trust_ids}
+    statuses = zip(table["run"], table["status"], strict=True)
+    if any(run in claimed and status not in UNREAD for run, status in statuses):
+        resumed = None  # a result that is known by its id shows that a whole table has come again
     wanted = {_plain(row.get(variables[0])) for row in rows}  # spares most runs a closer look
     at: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for i, first in enumerate(table[variables[0]]):
@@ -101,10 +117,12 @@ def _sifted(
     for row in rows:
         given = {name: value for name, value in row.items() if name != "run"}
         runs = at[tuple(_plain(given.get(name)) for name in variables)]
+        known = (run for run in runs if resumed is None or run["run"] in resumed)
         if trust_ids and "run" in row:
             news.append(row)
-        elif held := next((run for run in runs if _holds(run, given)), None):
+        elif held := next((run for run in known if _holds(run, given)), None):
             runs.remove(held)
+            (resumed or set()).discard(held["run"])
         elif own := next((run for run in runs if run["run"] == row.get("run")), None):
             runs.remove(own)
             news.append(row)
