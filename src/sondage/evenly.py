@@ -1,4 +1,4 @@
-"""Points that are evenly spread for any count, and points that are not repeated."""
+"""Even choices of points and indices, for any count."""
 
 import numpy as np
 
@@ -15,6 +15,16 @@ def codes(choices: np.ndarray, count: int) -> np.ndarray:
     """The sequence, with the index of a level wherever a variable has `choices`."""
     even = sequence(len(choices), count)
     return np.where(choices, np.floor(even * choices), even)
+
+
+def thinned(count: int, most: int) -> np.ndarray:
+    """Up to `most` indices, evenly spread, that include the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def pieces(count: int, size: int) -> list[slice]:
+    """At least one, so that what is computed from them keeps its shape when there is nothing."""
+    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
 
 def distinct_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,6 @@ from itertools import groupby
 import numpy as np
 from scipy.special import bdtr, chdtr, chdtrc, ndtr
 
-from sondage import checks
 from sondage.analysis.learnt import Hyperparameter
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood
@@ -112,7 +111,7 @@ def _listed(items: Iterable[object]) -> str:
 
 
 def _shown(h: Hyperparameter) -> str:
-    value, low, high = (checks.shown(v, (h.high - h.low) / 4) for v in (h.value, h.low, h.high))
+    value, low, high = h.shown()
     mixing = f", R-hat {h.r_hat:.2f}, effective size {h.effective_size:.0f}" if h.r_hat else ""
     return (
         f"{value} {h.unit}".strip()

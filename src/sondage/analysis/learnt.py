@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sondage import checks
 from sondage.inference.belief import Belief
 from sondage.inference.large.learning import objective_on
 from sondage.inference.likelihood import log_sum
@@ -29,6 +30,12 @@ class Hyperparameter:
     pinned: bool  # by the data, as opposed to its prior
     r_hat: float | None = None
     effective_size: float | None = None
+
+    def shown(self) -> list[str]:
+        """The value and the interval's ends, with the digits that its width calls for."""
+        return [
+            checks.shown(v, (self.high - self.low) / 4) for v in (self.value, self.low, self.high)
+        ]
 
 
 def nearest_optimum(belief: Belief) -> Optimum:

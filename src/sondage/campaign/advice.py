@@ -39,6 +39,10 @@ def stop_is_met(now: Snapshot) -> Advice | None:
     return advice if may_stop and (advice := advise(now)).stop else None
 
 
+def gain_threshold(now: Snapshot) -> float:
+    return now.spec.stop.gain_below or DEFAULT_GAIN * now.belief.likelihood.scaling.spread
+
+
 def _on_a_map(now: Snapshot, error: float) -> Advice:
     found = f"The map's expected error is {now.spec.result.show(error)}"
     if isinstance(now.spec.goal, Region):
@@ -73,7 +77,7 @@ def advise(now: Snapshot) -> Advice:
         return Advice(False, f"The front has {len(now.planner.front())} runs. Stop when one suits.")
     if proposal.gain is None:
         return Advice(False, "The initial design is not complete.")
-    threshold = now.spec.stop.gain_below or DEFAULT_GAIN * now.belief.likelihood.scaling.spread
+    threshold = gain_threshold(now)
     gain, limit = now.spec.result.show(proposal.gain), now.spec.result.show(threshold)
     if settled(now.ledger.gains | {len(now.done): proposal.gain}, threshold):
         if not stands_out(now.belief):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sondage.analysis.checkup import Checks
 from sondage.campaign.results import Best, Estimate, FoundRegion
 from sondage.campaign.snapshot import Snapshot
 from sondage.decide import mapping
@@ -124,7 +125,11 @@ def predictions(now: Snapshot, settings: Any) -> Columns:
     return table
 
 
-def missing(now: Snapshot, name: str) -> dict[int, str]:
+def check(now: Snapshot, name: str) -> Checks:
+    return now.fit(name).check(_missing(now, name))
+
+
+def _missing(now: Snapshot, name: str) -> dict[int, str]:
     """What each finished run lacks, if anything."""
     lacks = {record.run: "Failed" for record in now.by_status["failed"]}
     lacks |= {record.run: "Impossible, and left out" for record in now.by_status["impossible"]}

@@ -11,10 +11,9 @@ from sondage.analysis.checkup import Checks
 from sondage.analysis.fit import Fit
 from sondage.campaign import answers, presence, specfile
 from sondage.campaign.advice import advise, stop_is_met
-from sondage.campaign.columns import matched
 from sondage.campaign.history import history
-from sondage.campaign.importing import Import, Imported
-from sondage.campaign.journal import Journal, logger
+from sondage.campaign.importing import Imported
+from sondage.campaign.journal import Journal
 from sondage.campaign.ledger import suggestion
 from sondage.campaign.log import StoredLog
 from sondage.campaign.loop import Loop
@@ -192,10 +191,7 @@ class Campaign:
         Returns the status of each run that was told, such as "done", "failed" or "impossible".
         """
         if isinstance(data, str | PathLike):
-            done, statuses = self._import(data, None, "none")
-            for sentence in done.outdated:
-                logger.warning("%s", sentence)
-            return statuses
+            return self._journal.tell_sheet(Path(data).expanduser())
         return self._journal.tell(data, self.spec, request_id)
 
     def import_table(
@@ -205,20 +201,9 @@ class Campaign:
 
         It takes `overwrite` to change most of the runs, or both a run's settings and its results.
         """
-        return self._import(path, sheet, "all" if overwrite else "few")[0]
-
-    def _import(
-        self, path: File, sheet: str | None, mending: str
-    ) -> tuple[Imported, dict[int, str]]:
-        spec = self.spec
-        try:
-            found = matched(Path(path).expanduser(), spec.described, sheet)
-            with self._journal.writing(spec) as (ledger, change):
-                done = Import(found, spec, ledger, mending)
-                change.events += done.events
-        except SondageError as error:
-            raise SondageError(f"{error} Nothing was imported.") from None
-        return done.report, self._journal.statuses(done.runs, spec)
+        return self._journal.take_sheet(
+            Path(path).expanduser(), sheet, "all" if overwrite else "few"
+        )[0]
 
     def fix(
         self,
@@ -298,20 +283,15 @@ class Campaign:
         return answers.best(self._journal.now().in_context(context))
 
     @one_thread()
-    def front_table(self, context: Situated = None) -> Columns:
-        """The columns of `front`, as plain lists."""
-        return answers.front(self._journal.now().in_context(context))
-
     def front(self, context: Situated = None) -> "pd.DataFrame":
         """The runs that no other is expected to beat in every goal, with their true results."""
-        return _frame(self.front_table(context))
+        return _frame(answers.front(self._journal.now().in_context(context)))
 
     @one_thread()
     def belief_of(self, result: str | None = None) -> Fit:
         """What is believed of a goal or a limited result, as `sd.fit` would give it."""
         now = self._journal.now()
-        modelled = list(now.spec.modelled)
-        return now.fit(checks.among(result or modelled[0], modelled, "The modelled result"))
+        return now.fit(now.spec.modelled_result(result))
 
     @property
     def belief(self) -> Fit:
@@ -341,8 +321,8 @@ class Campaign:
     @one_thread()
     def check(self, result: str | None = None) -> Checks:
         """Whether the data and the model are in order. Print it, or read its fields."""
-        fit, now = self.belief_of(result), self._journal.now()
-        return fit.check(answers.missing(now, result or now.spec.goal.result))
+        now = self._journal.now()
+        return answers.check(now, now.spec.modelled_result(result))
 
     @one_thread()
     def advice(self) -> Advice:

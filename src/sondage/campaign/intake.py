@@ -20,6 +20,7 @@ from sondage.tables.numbers import ERRORS
 Row = dict[str, Any]
 
 REFUSAL = "Nothing was recorded"
+LARGEST = 1e100  # reading
 MAX_NOTE = 10_000  # characters
 UNREAD = ("open", "interrupted", "incomplete", "cancelled")  # an absent result has not failed
 
@@ -233,6 +234,6 @@ def _bare(value: Any, unit: str) -> Any:
 
 
 def _modest(number: float, name: str) -> float:
-    if abs(checks.finite(number, name)) > 1e100:
+    if abs(checks.finite(number, name)) > LARGEST:
         raise SondageError(f"{name} = {number:g} is beyond the limit of 1e100.")
     return number

@@ -10,8 +10,9 @@ from typing import Any
 from sondage import checks
 from sondage.campaign import exporting, intake, mending, presence, specfile
 from sondage.campaign.asking import asked_events
-from sondage.campaign.columns import by_name
+from sondage.campaign.columns import by_name, matched
 from sondage.campaign.deadline import Background
+from sondage.campaign.importing import Import, Imported
 from sondage.campaign.ledger import Ledger, suggestion
 from sondage.campaign.log import Change, Event, Log, StoredLog
 from sondage.campaign.resending import Request
@@ -135,6 +136,26 @@ class Journal:
                 events, runs = intake.told_events(data, spec, ledger)
                 change.events += request.signed(events, (ledger.records[run] for run in runs))
         return self.statuses(runs, spec)
+
+    def take_sheet(
+        self, path: Path, title: str | None, mends: str
+    ) -> tuple[Imported, dict[int, str]]:
+        """What was done, and the status of each run that the sheet has a result for."""
+        spec = self.spec
+        try:
+            found = matched(path, spec.described, title)
+            with self.writing(spec) as (ledger, change):
+                done = Import(found, spec, ledger, mends)
+                change.events += done.events
+        except SondageError as error:
+            raise SondageError(f"{error} Nothing was imported.") from None
+        return done.report, self.statuses(done.runs, spec)
+
+    def tell_sheet(self, path: Path) -> dict[int, str]:
+        done, statuses = self.take_sheet(path, None, "none")
+        for sentence in done.outdated:
+            logger.warning("%s", sentence)
+        return statuses
 
     def fix(self, run: int, changes: Mapping[str, Any], reason: str, request_id: str | None) -> str:
         spec, request = self.spec, Request(request_id, ("fix", run, changes, reason))

@@ -60,26 +60,22 @@ class Loop:
         busy: dict[Future[Any], Started] = {}
         finished: list[Started] = []
         errors: list[BaseException] = []
-        pool, filling = self.executor or ThreadPoolExecutor(self.workers, "sondage-measure"), False
+        pool = self.executor or ThreadPoolExecutor(self.workers, "sondage-measure")
         while True:
             try:
-                for future in [future for future in busy if future.done() and not filling]:
+                for future in [future for future in busy if future.done()]:
                     self._record(started := busy.pop(future), future.result())
                     finished.append(started)
-                may_start = filling or not (self.executor and busy)
-                while may_start and finished:
-                    finished.sort(key=lambda started: -started[0]["run"])
-                    self._judge(finished.pop())
-                idle = set(range(self.workers)) - {run.worker for run, _ in busy.values()}
-                wanted, filling = idle and may_start and not errors, False
-                if wanted and (begun := self._start(min(idle), bool(busy))):
-                    busy[pool.submit(partial(_measured, self.measure, begun[0]))] = begun
-                    filling = bool(self.executor)
-                elif busy:
-                    while not wait(busy, 0.2, FIRST_COMPLETED).done:
-                        pass  # in short waits, as Windows delivers no Ctrl-C during one
-                else:
+                if not (self.executor and busy):
+                    for started in sorted(finished, key=lambda started: started[0]["run"]):
+                        finished.remove(started)
+                        self._judge(started)
+                    if not errors and self._hand_out(pool, busy):
+                        continue
+                if not busy:
                     break
+                while not wait(busy, 0.2, FIRST_COMPLETED).done:
+                    pass  # in short waits, as Windows delivers no Ctrl-C during one
             except BaseException as error:
                 if isinstance(error, KeyboardInterrupt) and KeyboardInterrupt in map(type, errors):
                     errors.insert(0, error)
@@ -89,6 +85,16 @@ class Loop:
             pool.shutdown(wait=False)
         if errors:
             raise errors[0]
+
+    def _hand_out(self, pool: Executor, busy: dict[Future[Any], Started]) -> bool:
+        """Starts one run, or an executor's round. Returns whether anything was started."""
+        before = len(busy)
+        idle = sorted(set(range(self.workers)) - {run.worker for run, _ in busy.values()})
+        for worker in idle if self.executor else idle[:1]:
+            if not (started := self._start(worker, bool(busy))):
+                break
+            busy[pool.submit(partial(_measured, self.measure, started[0]))] = started
+        return len(busy) > before
 
     def _start(self, worker: int, others_busy: bool) -> Started | None:
         with one_thread():

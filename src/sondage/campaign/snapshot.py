@@ -52,6 +52,7 @@ class Snapshot:
         self.hurried = False
         self.given_context: Mapping[str, Any] | None = None
         self._beliefs: dict[str, Belief] = {}
+        self._fits: dict[str, Fit] = {}
 
     def _but(self, **changes: Any) -> "Snapshot":
         _ = self.observed
@@ -63,7 +64,7 @@ class Snapshot:
 
     def on(self, earlier: Known, hurried: bool) -> "Snapshot":
         """The same runs, with other beliefs to start from."""
-        return self._but(earlier=earlier, hurried=hurried, _beliefs={})
+        return self._but(earlier=earlier, hurried=hurried, _beliefs={}, _fits={})
 
     def in_context(self, context: Mapping[str, Any] | None) -> "Snapshot":
         return self if context is None else self._but(given_context=context)
@@ -162,8 +163,11 @@ class Snapshot:
         return self.belief_of(self.spec.goal.result)
 
     def fit(self, name: str) -> Fit:
-        spec, runs = self.spec, [record.run for record in self.observed[name].records]
-        return Fit(self.belief_of(name), spec.codes, runs, spec.seed)
+        """Kept, and with it the hyperparameters' intervals, which take a search."""
+        if name not in self._fits:
+            spec, runs = self.spec, [record.run for record in self.observed[name].records]
+            self._fits[name] = Fit(self.belief_of(name), spec.codes, runs, spec.seed)
+        return self._fits[name]
 
     @property
     def has_signal(self) -> bool:

@@ -214,6 +214,10 @@ class Spec:
     def modelled(self) -> dict[str, Modelled]:
         return modelled(self)
 
+    def modelled_result(self, name: str | None) -> str:
+        """By default the first goal's."""
+        return checks.among(name or self.goal.result, self.modelled, "The modelled result")
+
     @cached_property
     def checked(self) -> "Spec":
         """Itself, once its functions are known to be at hand and its model to fit its variables.

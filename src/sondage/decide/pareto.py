@@ -13,6 +13,7 @@ import numpy as np
 
 from sondage.decide.gain import improvement
 from sondage.decide.goals import Goal, Target
+from sondage.evenly import thinned
 from sondage.inference.mixture import Mixture
 
 MEMBERS = 8
@@ -83,8 +84,7 @@ def boxes(front: np.ndarray, reference: np.ndarray) -> list[list[tuple[float, fl
 def gain_in_volume(
     aims: Sequence[Aim], front: np.ndarray, reference: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
-    if len(front) > (most := MOST[len(aims) - 1]):
-        front = front[np.linspace(0, len(front) - 1, most).round().astype(int)]
+    front = front[thinned(len(front), MOST[len(aims) - 1])]
     sides = np.array(boxes(front, reference)).transpose(1, 2, 0)  # (goals, 2, boxes)
     tables = [np.unique(own, return_inverse=True) for own in sides]
 

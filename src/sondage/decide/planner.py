@@ -84,8 +84,7 @@ class Planner:
     def decision(self) -> np.ndarray:
         """The point to recommend."""
         # Seeded by the readings alone, or on a flat optimum a mere ask would move it.
-        rng = np.random.default_rng([self.seed[0], 1, len(self.tried)])
-        search = replace(self._search(purpose=1), rng=rng)
+        search = self._search(np.random.default_rng([self.seed[0], 1, len(self.tried)]))
         return search.nearest_to(self.aims[0].utility) if self.aims else search.decision()
 
     @cached_property
@@ -119,12 +118,12 @@ class Planner:
     def _rng(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([*self.seed, purpose, len(self.pending)])
 
-    def _search(self, purpose: int) -> Search:
+    def _search(self, rng: np.random.Generator | None = None) -> Search:
         assert self.belief
         runs = self.eligible
         if len(runs) > CONTENDERS and not self.aims and not self.domain.space.is_pinned.any():
             runs = top(runs, self.belief.fitted[runs], CONTENDERS)
-        tried, rng = self.settable[runs], self._rng(purpose)
+        tried, rng = self.settable[runs], rng or self._rng(purpose=3)
         return Search(
             self.domain,
             self.acquisition,
@@ -203,7 +202,7 @@ class Planner:
         if self.maps or not self.limits.on_results or len(self.eligible):
             return None
         search, centres = (
-            self._search(purpose=3),
+            self._search(),
             top(self.tried, self.limits.chance(self.tried), 4),
         )
         # With limits far out of reach every chance rounds to 0, and a gap is as good a guess.
@@ -217,7 +216,7 @@ class Planner:
 
     def _most_useful(self) -> Proposal | None:
         assert self.belief
-        search = self._search(purpose=3)
+        search = self._search()
         within = self.pending, self._where, partial(self._usable, apart=APART)
         steers = isinstance(self.acquisition, EGU | ExpectedImprovement)
         # Whatever steers, it is the gain in the best result that says when to stop.
@@ -243,7 +242,7 @@ class Planner:
         aims = [aim.beyond(encode(self.pending), settled) for aim in self.aims]
         gain = gain_in_volume(aims, utilities[front], utilities[front].min(axis=0) - MARGIN)
         usable = partial(self._usable, apart=APART)
-        found = self._search(purpose=3).best(
+        found = self._search().best(
             lambda points: gain(encode(points)), known[front], self._where, usable
         )
         if found is None or found[1] < NEGLIGIBLE:
@@ -269,7 +268,7 @@ class Planner:
                 self.limits,
             )
         else:
-            found = self._search(purpose=3).highest(self.pending, self._where, self._usable)
+            found = self._search().highest(self.pending, self._where, self._usable)
         return found and Proposal(found[0], "score", score=found[1])
 
     def _gap(self) -> Proposal | None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from sondage.inference.belief import Belief
 from sondage.inference.readings import SAME_SETTING
-from sondage.space.domains import Domain, distances, settable
+from sondage.space.domains import Domain, clearance, distances, settable
 
 MAX_REPEATS = 4
 LOOKS, RECENT = 3, 200  # on a map: the readings at one place, and the runs that may get another
@@ -43,13 +43,13 @@ def unexplained(
     if len(doubted) > BACKLOG and (len(tried) + len(pending)) % TURN:
         return None
     for run in doubted.tolist():
-        if (distances(where.space, tried[[run]], tried) <= readings.tolerance).sum() >= LOOKS:
-            continue
         here, since = tried[[run]], np.vstack([tried[run + 1 :], pending])
-        if (looked := distances(where.space, here, since).min(initial=np.inf)) > readings.tolerance:
-            point = settable(where, here)
-            if not np.isnan(point).any() and distances(where.space, here, point)[0, 0] < min(
-                0.99 * looked, NEARBY
-            ):
-                return point[0], run
+        looked = clearance(where.space, here, since)[0]
+        if looked <= readings.tolerance:
+            continue
+        made = (distances(where.space, here, tried) <= readings.tolerance).sum()
+        if made >= LOOKS or np.isnan(point := settable(where, here)).any():
+            continue
+        if distances(where.space, here, point)[0, 0] < min(0.99 * looked, NEARBY):
+            return point[0], run
     return None

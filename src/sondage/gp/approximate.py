@@ -49,7 +49,3 @@ class Approximate(Members):
     def _outlook(self, x: np.ndarray, shift: np.ndarray, variance: np.ndarray) -> Outlook:
         mean = shift + self.prior_mean(x)
         return Outlook(x, mean, np.maximum(variance, 0)[None], np.empty((1, 0, len(x))))
-
-
-def pieces(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, max(count, 1), size)]

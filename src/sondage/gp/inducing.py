@@ -11,7 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import blas, cholesky, lapack, solve_triangular
 
-from sondage.gp.approximate import Approximate, pieces
+from sondage.evenly import pieces
+from sondage.gp.approximate import Approximate
 from sondage.gp.hyperparameters import Theta
 from sondage.gp.process import Outlook, Process
 from sondage.lazy import cached_property

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from sondage import evenly
-from sondage.gp.approximate import Approximate, pieces
+from sondage.evenly import distinct_rows, pieces
+from sondage.gp.approximate import Approximate
 from sondage.gp.hyperparameters import Theta
 from sondage.gp.pairs import Stack, triangle
 from sondage.gp.process import SHORTFALLS, Conditioning, Outlook, Process, not_positive
@@ -43,7 +43,7 @@ class Nearby(Approximate):
 
     @cached_property
     def _settings(self) -> Settings:
-        first, of_run = evenly.distinct_rows(self.x)
+        first, of_run = distinct_rows(self.x)
         total = np.bincount(of_run, self._precision)
         mean = np.bincount(of_run, self._precision * self.residual) / total
         x = self.x[np.append(first, 0)]

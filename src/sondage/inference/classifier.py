@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import log_ndtr, softmax
 
+from sondage.evenly import thinned
 from sondage.gp.frame import Frame
 from sondage.gp.kernels import Matern
 from sondage.gp.means import Constant
@@ -49,7 +50,7 @@ def classifier(frame: Frame, worked: np.ndarray, failed: np.ndarray) -> Mixture:
 
 
 def _spaced(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
+    return rows[thinned(len(rows), most)]
 
 
 def propagated(

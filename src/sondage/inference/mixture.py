@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sondage.errors import SondageError
+from sondage.evenly import pieces
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
 from sondage.gp.process import Members, Outlook, factors
@@ -83,7 +84,7 @@ class Mixture:
     def chunks(self, x: np.ndarray) -> list[np.ndarray]:
         size = CHUNK // self.members.width // max(len(self.weights), x.shape[1])
         size = max(size, FEWEST // len(self.weights), 1)
-        return [x[start : start + size] for start in range(0, max(len(x), 1), size)]
+        return [x[part] for part in pieces(len(x), size)]
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate([self.weights @ self.members.mean(part) for part in self.chunks(x)])

@@ -18,6 +18,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 import sondage as sd
+from sondage.campaign.intake import LARGEST
 from sondage.campaign.results import noise_names
 from sondage.campaign.spec import RESERVED
 from sondage.checks import within
@@ -25,7 +26,6 @@ from sondage.integrations import records
 from sondage.integrations.records import Row
 
 NOISE = sd.noise.Learnt(typical=0.1, width=1.6)  # unlike an instrument, an objective is often exact
-LARGEST = 1e100  # that a campaign takes as a reading
 
 Space = dict[str, BaseDistribution]
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sondage.campaign.advice import gain_threshold
 from sondage.campaign.showing.material import (
     DRAWN,
     PANELS,
@@ -9,10 +10,9 @@ from sondage.campaign.showing.material import (
     across,
     quantity,
     require,
-    thinned,
 )
 from sondage.decide.goals import Region
-from sondage.decide.stopping import DEFAULT_GAIN
+from sondage.evenly import thinned
 from sondage.views import figures
 from sondage.views.panels import Band, Chart, Quantity
 
@@ -54,7 +54,7 @@ def gain(source: Material) -> Chart:
         caption = "The share of the space expected to lie on the wrong side of the edge."
     elif not spec.maps:
         title, caption = "Expected gain", "What each run was expected to add to the best result."
-        limit = spec.stop.gain_below or DEFAULT_GAIN * source.now.belief.mixture.frame.spread
+        limit = gain_threshold(source.now)
     threshold = {"Stopping threshold": limit} if limit else {}
     panel = figures.history(Quantity(title, unit, log=True), runs, values, threshold, 260)
     return Chart(title, caption + " The last point is for the next run." * bool(latest), [panel], 1)

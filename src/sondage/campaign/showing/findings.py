@@ -1,6 +1,5 @@
 """All that one snapshot has found. Each part is worked out once, however many views show it."""
 
-from sondage.analysis.fit import Fit
 from sondage.campaign import answers
 from sondage.campaign.advice import advise
 from sondage.campaign.results import Best, FoundRegion
@@ -21,7 +20,6 @@ class Findings:
         self.best: Best | None = None
         self.front: Columns | None = None
         self.region: FoundRegion | None = None
-        self._fits: dict[str, Fit] = {}
         try:
             if now.done and isinstance(goal := now.spec.goal, Region):
                 self.region = answers.region(now, goal)
@@ -31,9 +29,6 @@ class Findings:
                 self.best = answers.best(now)
         except NoneWithinLimits as error:
             self.obstacle = str(error)
-
-    def fit(self, result: str) -> Fit:
-        return self._fits.setdefault(result, self.now.fit(result))
 
     @cached_property
     def advice(self) -> Advice:

@@ -11,6 +11,7 @@ from sondage.campaign.showing.sections import Sections
 from sondage.campaign.spec import Spec
 from sondage.decide.goals import Region, Target
 from sondage.errors import SondageError
+from sondage.evenly import thinned
 from sondage.lazy import cached_property
 from sondage.space.variables import Choice
 from sondage.views.figures import Readings
@@ -26,11 +27,6 @@ class NothingToDraw(SondageError):  # noqa: N818
 def require(condition: object, message: str) -> None:
     if not condition:
         raise NothingToDraw(message)
-
-
-def thinned(count: int, most: int) -> np.ndarray:
-    """Indices, evenly spread, that include the first and the last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def quantity(spec: Spec, name: str) -> Quantity:
@@ -68,7 +64,7 @@ class Material:
         """Nothing is drawn from a model whose readings are all alike."""
         has_signal = self.now.observed[name].readings.has_signal
         require(has_signal, f"There is no signal yet: no two readings of {name} differ.")
-        return self.found.fit(name)
+        return self.now.fit(name)
 
     def marks(self, name: str) -> dict[str, float]:
         """The levels that matter for a result."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from sondage import checks
 from sondage.campaign.showing import course, response, trust
 from sondage.campaign.showing.findings import Findings
 from sondage.campaign.showing.hindsight import Hindsight
@@ -27,10 +26,7 @@ class Plots:
         from plotly.graph_objects import Figure
 
         now = self._now()
-        names = [
-            checks.among(name or now.spec.goal.result, now.spec.modelled, "The modelled result")
-            for name in results
-        ]
+        names = list(map(now.spec.modelled_result, results))
         chart = draw(Material(Findings(now), self._hindsight), *names)
         return Figure(combined(chart), skip_invalid=True)  # an older Plotly lacks some styling
 

@@ -18,7 +18,6 @@ from sondage.campaign.showing.material import Material, NothingToDraw, quantity
 from sondage.campaign.showing.wording import LISTED
 from sondage.campaign.snapshot import Snapshot
 from sondage.campaign.spec import Spec
-from sondage.checks import shown
 from sondage.errors import SondageError
 from sondage.inference.model import ROLES
 from sondage.views.document import Answer, Checked, Desk, Document, OpenRun, Table
@@ -49,7 +48,7 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
         made.counts += f" Cost so far: {now.spending.total:.4g}." if spec.cost else ""
         made.doubted = _few(wording.doubted(found)) or ([] if now.has_signal else None)
         made.checks = [
-            _checked(found, k) for k, seen in now.observed.items() if seen.readings.has_signal
+            _checked(now, k) for k, seen in now.observed.items() if seen.readings.has_signal
         ]
         made.charts = _charts(source)
     except SondageError as error:
@@ -79,10 +78,8 @@ def _desk(now: Snapshot) -> Desk:
     return Desk(variables, results, list(spec.modelled), contexts, open_runs)
 
 
-def _checked(findings: Findings, name: str) -> Checked:
-    now = findings.now
-    checks = findings.fit(name).check(answers.missing(now, name))
-    found = replace(checks, outliers={})  # they have a section of their own
+def _checked(now: Snapshot, name: str) -> Checked:
+    found = replace(answers.check(now, name), outliers={})  # they have a section of their own
     left_out, result = found.leave_one_out, now.spec.results[name]
     remarks = [
         "Predicted from all the others, a reading is typically off by "
@@ -95,7 +92,7 @@ def _checked(findings: Findings, name: str) -> Checked:
     )
     rows = []
     for key, h in list(found.hyperparameters.items())[: 2 * LISTED]:
-        value, low, high = (shown(v, (h.high - h.low) / 4) for v in (h.value, h.low, h.high))
+        value, low, high = h.shown()
         rows.append([key, f"{value} {h.unit}", f"{low} to {high}", "yes" if h.pinned else "no"])
     table = Table(["Hyperparameter", "Median", "95 % interval", "Pinned down by the data"], rows)
     return Checked(name, _few(found.problems), remarks, table)

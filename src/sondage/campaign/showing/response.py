@@ -14,17 +14,18 @@ from sondage.campaign.showing.material import (
     across,
     quantity,
     require,
-    thinned,
 )
 from sondage.campaign.showing.sections import marks
 from sondage.campaign.showing.wording import settings_text
 from sondage.decide.goals import Region
+from sondage.evenly import thinned
+from sondage.inference.readings import MANY
 from sondage.views import figures
 from sondage.views.figures import Plane, Readings, Slice
 from sondage.views.panels import Band, Chart, Quantity
 
 PAIRED, PATH = 5, 500  # variables and runs, at most
-SLOW = range(1000, 3001)  # readings: an exact prediction costs their square
+SLOW = range(1000, MANY + 1)  # readings: an exact prediction costs their square
 
 
 def _others(source: Material, free: list[str]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sondage.evenly import pieces
 from sondage.gp.approximate import Approximate
 from sondage.gp.inducing import Anchors, Inducing
 from sondage.gp.nearby import Nearby
@@ -39,7 +40,7 @@ def anchors_for(member: Approximate) -> Anchors | None:
 def assessed(member: Approximate, runs: np.ndarray | None = None) -> Approximate:
     """With `left_out` up to date at these runs, or at all."""
     runs = np.arange(len(member.x)) if runs is None else runs
-    blocks, left_out = np.split(runs, range(BLOCK, len(runs), BLOCK)), member.left_out.copy()
+    blocks, left_out = [runs[part] for part in pieces(len(runs), BLOCK)], member.left_out.copy()
     left_out[:, runs] = np.hstack(spread(member.predicted_by_others, blocks))
     return replace(member, left_out=left_out)
 
