@@ -7,6 +7,14 @@ from sondage.cli.main import main
 from sondage.gp.frame import Axis, Frame
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_settings(tmp_path_factory):
+    """The record of trusted folders is kept apart from the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("settings")))
+        yield
+
+
 def unit_frame(*choices):
     """Variables x0, x1, ... from 0 to 1, or with so many levels."""
     return Frame(tuple(Axis(f"x{i}", levels=tuple("abcdef"[:n])) for i, n in enumerate(choices)))

@@ -37,6 +37,8 @@ def test_a_campaign_by_hand(sondage):
     assert "Open: run 3" in sondage("-C", "flow", "status").out
     sondage("-C", "flow", "export", "runs.csv")
     runs = pd.read_csv("runs.csv")
+    assert {"conc (M)", "temp (°C)", "temp_requested (°C)", "yield (%)"} < set(runs)
+    runs.columns = [heading.partition(" (")[0] for heading in runs]
     assert list(runs) == list(sd.Campaign.open("flow").runs)
     assert runs.status.tolist() == ["done", "open", "open", "done"]
     assert (runs.temp[0], runs["yield"][0]) == (116.3, 81)
@@ -222,4 +224,4 @@ def test_a_long_status_is_cut_short():
 
 def test_a_draft_says_what_it_took_for_settings(sondage):
     write("old.csv", "temp,ton,yield\n30,1,5\n60,2,9\n")
-    assert "maximize yield by setting temp, ton." in sondage("init", "--from", "old.csv").out
+    assert "maximize yield by setting temp." in sondage("init", "--from", "old.csv").out

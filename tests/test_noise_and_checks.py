@@ -205,7 +205,7 @@ def test_each_folder_has_its_own_module_and_an_edit_takes_effect(tmp_path):
         folder.mkdir(exist_ok=True)
         (folder / "physics.py").write_text(PHYSICS.format(slope=slope))
         (folder / "campaign.toml").write_text(TOML)
-        campaign = sd.Campaign.open(folder)
+        campaign = sd.Campaign.open(folder, trust=True)
         if not len(campaign.runs):
             campaign.run(lambda run: np.sin(run["x"]), 10)
         assert "eager" in campaign.runs.why.iloc[-1]

@@ -27,7 +27,6 @@ CLEAN = "solvent,temp,conc,yield\nTHF,60,0.5,81\nMe CN,1200,1.25,7.5\nTHF,60,0.5
 ROWS = [["THF", 60, 0.5, 81], ["Me CN", 1200, 1.25, 7.5], ["THF", 60, 0.5, 79]]
 HEADINGS = ["solvent", "temp", "conc", "yield"]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
-MESSY = Path(__file__).parents[2] / "shared" / "data" / "messy"
 
 
 @pytest.fixture
@@ -123,7 +122,7 @@ def test_a_workbook_with_percent_formats_merged_cells_and_other_sheets(campaign)
         (CLEAN.replace("1.25", "1,25"), "Row 3 has 5 cells"),
         ("solvent;temp;conc;yield\nTHF;1.200;1;5", "could be 1.200 or 1200"),
         (CLEAN.replace("temp", "temp (K)"), "is in K, but temp is in °C"),
-        (CLEAN.replace("0.5", "500 mM"), "not a number in M"),
+        (CLEAN.replace("0.5", "500 mg"), "mg cannot be converted into M"),
         (CLEAN.replace("conc", "concentration"), "no column for conc"),
         (CLEAN.replace("yield", "area"), "no column for yield"),
         (
@@ -195,12 +194,12 @@ def test_a_mended_cell_is_refused_by_tell_and_reported_by_import(
     old, new, words, campaign, sondage
 ):
     campaign.tell(saved(CLEAN))
-    mended = saved(CLEAN.replace(old, new), "mended.csv")
+    mended = saved(CLEAN.replace(old, new))
     with pytest.raises(sd.SondageError, match="use fix"):
         campaign.tell(mended)
     assert words in sondage("import", mended).out
     # The sheet from before does not undo it.
-    assert campaign.import_table("runs.csv").changed == []
+    assert campaign.import_table(saved(CLEAN, "before.csv")).changed == []
     assert len(held(campaign)) == 3
     assert float(new) in np.ravel(campaign.runs[["temp", "yield"]])
 
@@ -237,8 +236,8 @@ def test_its_own_sheet_keeps_its_run_numbers_whatever_was_achieved(campaign):
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
-        ("1,done,Me CN,60,0.5,10\n", "other runs"),
-        ("1,done,THF,60,0.5,10\n2,done,Me CN,1200,1.25,11\n", "would change 2 finished runs"),
+        ("1,done,Me CN,60,0.5,10\n", "Run 1 has solvent = THF"),
+        ("1,done,THF,60,0.5,10\n2,done,Me CN,1200,1.25,11\n", "Run 2 has yield = 7.5"),
         ("1,done,THF,60,0.5,81\n1,done,THF,60,0.5,84\n", "stands twice"),
     ],
 )
@@ -251,15 +250,15 @@ def test_other_runs_under_the_same_numbers_replace_nothing(rows, words, campaign
         assert campaign.import_table("other.csv", overwrite=True).changed
 
 
-def test_tabs_and_rewritten_files_are_other_sheets(campaign):
+def test_tabs_and_files_that_are_written_afresh_are_other_sheets(campaign):
     def add_tab(sheet):
         sheet.parent.create_sheet("Tue").append(HEADINGS)
-        sheet.parent["Tue"].append(["THF", 60, 0.5, 44])
+        sheet.parent["Tue"].append(["THF", 65, 0.5, 44])
 
     name = workbook([HEADINGS, ROWS[0]], change=add_tab)
     assert [campaign.import_table(name, tab).added for tab in ("Sheet", "Tue")] == [[1], [2]]
     campaign.tell(saved("solvent,temp,conc,yield\nTHF,70,1,1\nTHF,80,1,2\n"))
-    assert campaign.import_table(saved("solvent,temp,conc,yield\nTHF,70,1,3\n")).added == [5]
+    assert campaign.import_table(saved("solvent,temp,conc,yield\nTHF,90,1,3\n")).added == [5]
 
 
 def test_a_setting_is_mended_in_a_sheet_that_grew(campaign):
@@ -276,13 +275,6 @@ def test_a_run_outlives_its_range(campaign):
     Path("campaign.toml").write_text(SPEC.replace("1500", "100"), encoding="utf-8")
     assert campaign.fix(2, {"yield": "8 %"}) == "done"
     assert campaign.import_table("out.csv").added == []
-
-
-def test_another_sheet_at_the_same_settings_is_a_replicate(campaign):
-    campaign.tell(saved(CLEAN))
-    assert campaign.import_table(
-        saved("solvent,temp,conc,yield\nTHF,60,0.5,80\n", "tuesday.csv")
-    ).added == [4]
 
 
 def test_a_chemist_works_in_a_workbook(campaign, sondage):
@@ -359,25 +351,6 @@ def test_a_specification_is_drafted_from_a_sheet(sondage):
     }
     assert (spec.goal, list(spec.results)) == (sd.Maximize("Yield"), ["Yield", "Area"])
     assert sondage.json("import", "runs.csv")["added"] == [1, 2]
-
-
-@pytest.mark.skipif(not MESSY.exists(), reason="the real files are not part of the project")
-@pytest.mark.parametrize(
-    ("pattern", "rows", "columns"),
-    [
-        ("reizman*", 96, 7),
-        ("ch_*", 23, 23),
-        ("lnp*", 128, 14),
-        ("cu_*", 408, 4),
-        ("reactor*", 1662, 19),
-    ],
-)
-def test_real_files(pattern, rows, columns, sondage):
-    path = next(MESSY.glob(pattern))
-    sheet = sheets.read(path)
-    assert (len(sheet.rows), len(sheet.headings)) == (rows, columns)
-    sondage("init", "--from", path)
-    assert len(sondage.json("import", path)["added"]) == rows
 
 
 def test_a_changed_status_is_pointed_out(campaign, sondage, caplog):

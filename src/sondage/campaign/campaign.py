@@ -6,13 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from sondage import checks
+from sondage import checks, durable
 from sondage.analysis.checkup import Checks
 from sondage.analysis.fit import Fit
-from sondage.campaign import answers, presence, specfile
+from sondage.campaign import answers, copies, presence, specfile
 from sondage.campaign.advice import advise, stop_is_met
 from sondage.campaign.history import history
-from sondage.campaign.importing import Imported
+from sondage.campaign.importing import Imported, Mode
 from sondage.campaign.journal import Journal
 from sondage.campaign.ledger import suggestion
 from sondage.campaign.log import StoredLog
@@ -22,9 +22,9 @@ from sondage.campaign.showing import reporting, wording
 from sondage.campaign.showing.findings import Findings
 from sondage.campaign.showing.hindsight import Hindsight
 from sondage.campaign.showing.plots import Plots
-from sondage.campaign.snapshot import Known, Snapshot
 from sondage.campaign.spec import Spec
 from sondage.campaign.specfile import SpecFile
+from sondage.campaign.trust import grant_if_possible
 from sondage.decide.goals import Goal, Region
 from sondage.decide.stopping import Advice, Stop
 from sondage.errors import SondageError
@@ -34,7 +34,6 @@ from sondage.inference.spreading import executor_of, spreading
 from sondage.inference.threads import one_thread
 from sondage.lazy import cached_property
 from sondage.space.space import Settings
-from sondage.tables import files
 from sondage.tables.cells import Columns
 from sondage.views.document import Document
 
@@ -45,6 +44,27 @@ MAX_BATCH, MAX_WORKERS = 500, 256
 
 Situated = Mapping[str, Any] | None  # the values of the context variables
 File = str | PathLike[str]
+OPTIONS: dict[str, Any] = {
+    **dict.fromkeys(["variables", "goal", "candidates", "initial_runs", "acquisition", "cost"]),
+    "rules": (),
+    "results": {},
+    "stop": Stop(),
+    "model": Model(),
+    "seed": 0,
+}  # and what None stands for
+
+
+class _Option:
+    """An argument of the constructor, as it is now. Assigning to it changes the campaign."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, campaign: "Campaign | None", _: type) -> Any:
+        return self if campaign is None else campaign.spec.arguments[self._name]
+
+    def __set__(self, campaign: "Campaign", value: Any) -> None:
+        campaign.change(**{self._name: value})
 
 
 class Campaign:
@@ -83,10 +103,10 @@ class Campaign:
             "seed": seed,
         }
         options = {key: value for key, value in options.items() if value is not None}
-        self.deadline = _seconds(deadline)
+        self.deadline = deadline
         spec = Spec(variables, goal, **options)  # type: ignore[arg-type]
         _ = spec.checked.domain  # what could never work is refused before anything is written
-        folder = None if path is None else Path(path).expanduser().absolute()
+        folder = None if path is None else _folder(path)
         if folder is None:
             self._journal = Journal(spec)
             return
@@ -96,16 +116,28 @@ class Campaign:
                     f"{folder} holds a campaign's runs, but its {specfile.NAME} is gone."
                 )
             specfile.write(folder, spec)
-        self._journal = Journal(SpecFile(folder, spec))
+            grant_if_possible(folder)
+        self._journal = Journal(SpecFile(folder, {key: getattr(spec, key) for key in options}))
         specfile.require_agreement(spec, ["variables", "goal", *options], self.spec, folder)
 
     @classmethod
-    def open(cls, path: str | PathLike[str], *, deadline: float | None = None) -> Self:
-        """Resume the campaign in a folder, as its `campaign.toml` describes it."""
+    def open(cls, path: File, *, deadline: float | None = None, trust: bool = False) -> Self:
+        """Resume the campaign in a folder, as its `campaign.toml` describes it.
+
+        Code that the file names runs only if the folder was made here, or is given `trust`.
+        """
+        source = SpecFile(_folder(path))
+        if trust:
+            source.trust()
         campaign = cls.__new__(cls)
-        campaign.deadline = _seconds(deadline)
-        campaign._journal = Journal(SpecFile(Path(path).expanduser().absolute(), None))
+        campaign.deadline, campaign._journal = deadline, Journal(source)
         return campaign
+
+    @classmethod
+    def salvage(cls, path: File, to: File) -> Self:
+        """A new campaign in the folder `to`, of all that can still be read from a damaged log."""
+        copies.salvage(_folder(path), _folder(to))
+        return cls.open(to)
 
     def __repr__(self) -> str:
         place = f"in {self.path}" if self.path else "in memory"
@@ -120,21 +152,29 @@ class Campaign:
         """The specification now: an edit to `campaign.toml` takes effect at once."""
         return self._journal.spec
 
-    @property
-    def goal(self) -> Goal | list[Goal]:
-        """It can be changed. All the runs are kept."""
-        return self.spec.goal if len(self.spec.goals) == 1 else list(self.spec.goals)
+    goal = _Option()
+    variables, results, rules, candidates = _Option(), _Option(), _Option(), _Option()
+    stop, initial_runs, seed = _Option(), _Option(), _Option()
+    model, acquisition, cost = _Option(), _Option(), _Option()
 
-    @goal.setter
-    def goal(self, goal: Goal | Sequence[Goal]) -> None:
-        changed = specfile.with_goal(self.spec, goal)
-        _ = Snapshot(
-            changed, self._journal.now().ledger, Known()
-        ).planner.tried  # do the runs fit it?
-        if self.path:
-            specfile.write_goal(self.path, changed)
-        else:
-            self._journal.source = changed
+    def change(self, **options: Any) -> None:
+        """Give any of the constructor's arguments anew, as assigning to one of them does.
+
+        All the runs are kept, and so are the comments in `campaign.toml`.
+        """
+        for name in options:
+            checks.among(name, OPTIONS, "The option")
+        if self.path and "candidates" in options:
+            raise SondageError(f"To change the candidates, edit their file in {self.path}.")
+        self._journal.change({k: OPTIONS[k] if v is None else v for k, v in options.items()})
+
+    @property
+    def deadline(self) -> float | None:
+        return self._deadline
+
+    @deadline.setter
+    def deadline(self, seconds: float | None) -> None:
+        self._deadline = _seconds(seconds)
 
     @overload
     def ask(
@@ -195,15 +235,27 @@ class Campaign:
         return self._journal.tell(data, self.spec, request_id)
 
     def import_table(
-        self, path: File, sheet: str | None = None, overwrite: bool = False
+        self,
+        path: File,
+        sheet: str | None = None,
+        overwrite: bool = False,
+        *,
+        as_new: bool = False,
+        encoding: str | None = None,
     ) -> Imported:
         """As `tell` of a spreadsheet, but a mended cell fixes its run. Returns what was done.
 
-        It takes `overwrite` to change most of the runs, or both a run's settings and its results.
+        Rows that could be either new measurements or corrections are refused, until `as_new` or
+        `overwrite` says which they are.
         """
-        return self._journal.take_sheet(
-            Path(path).expanduser(), sheet, "all" if overwrite else "few"
-        )[0]
+        if as_new and overwrite:
+            raise SondageError("Rows are either new or corrections. Give as_new or overwrite.")
+        mode: Mode = "as_new" if as_new else "overwrite" if overwrite else "import"
+        return self._journal.take_sheet(Path(path).expanduser(), mode, sheet, encoding)[0]
+
+    def relabel(self, *names: str) -> None:
+        """Say that the stored numbers were always in the units that are declared now."""
+        self._journal.relabel(names)
 
     def fix(
         self,
@@ -359,7 +411,7 @@ class Campaign:
         from sondage.views import pages
 
         reporting.require_replaceable(file := Path(path).expanduser(), pages.SIGNATURE)
-        files.replace(file, pages.report(self.document()))
+        durable.replace(file, pages.report(self.document()))
         return file
 
     @property
@@ -383,25 +435,42 @@ class Campaign:
 
     def history(self) -> list[dict[str, Any]]:
         """The log's events, oldest first, each with its "time" and a "text"."""
-        self._journal.log.refresh()
-        return list(history(self._journal.log.events))
+        return list(history(self._journal.events))
 
     @one_thread()
     def table(self, doubts: bool = True) -> Columns:
         """The columns of `runs`, as plain lists. Only `doubts` need the model to be fitted."""
-        now = self._journal.now()
-        return now.ledger.columns(now.spec, now.doubts if doubts else {})
+        return self._journal.listing().columns(doubts)
 
     @property
     def runs(self) -> "pd.DataFrame":
         """One row for each run."""
         return _frame(self.table())
 
+    def overview(self) -> wording.Summary:
+        """What `sondage runs` says: each run's status, settings and modelled results."""
+        listing = self._journal.listing()
+        return wording.overview(listing.columns(doubts=False), listing.spec)
+
+    @one_thread()
     def export(self, path: File, table: Columns | None = None) -> None:
         """Write `runs`, or another table such as `predictions()`, to a .csv, .tsv or .xlsx file."""
-        file, table = Path(path).expanduser(), table or self.table()
-        self._journal.require_replaceable(file, list(table), self._journal.now())
-        files.write_table(file, table)
+        self._journal.export(Path(path).expanduser(), table)
+
+    def backup(self, path: File) -> Path:
+        """Copy the campaign into a folder that opens. It is safe at any moment, even in a loop."""
+        self._journal.backup(folder := _folder(path))
+        return folder
+
+    @property
+    def withheld_code(self) -> list[str]:
+        """What `campaign.toml` names, and is not run because the folder is not trusted."""
+        source = self._journal.source
+        return source.withheld if self.spec and isinstance(source, SpecFile) else []
+
+
+def _folder(path: File) -> Path:
+    return Path(path).expanduser().absolute()
 
 
 def _frame(columns: Columns) -> "pd.DataFrame":

@@ -1,10 +1,10 @@
 """Tables for people to keep or to fill in. No file is replaced that holds something unrecorded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sondage.campaign.columns import match
+from sondage.campaign.columns import match, units_of
 from sondage.campaign.importing import Import
 from sondage.campaign.ledger import Ledger
 from sondage.campaign.results import Run
@@ -12,17 +12,27 @@ from sondage.campaign.spec import Spec
 from sondage.errors import SondageError
 from sondage.tables import files, sheets
 from sondage.tables.cells import TITLE, Columns
+from sondage.tables.sheets import Sheet
+from sondage.tables.units import UnrelatedUnits, factor, with_unit, without_unit
 
 
-def form(runs: Sequence[Run], spec: Spec) -> Columns:
+def form(runs: Sequence[Run], spec: Spec, stored: Mapping[str, str]) -> Columns:
     """The runs, with empty cells for their results and for notes."""
     table: Columns = {"run": [run["run"] for run in runs]}
+    units = units_of(spec.described, stored)
     for name, given in spec.described.items():
-        heading = given.column or (
-            f"{name} ({unit})" if (unit := getattr(given, "unit", "")) else name
-        )
+        unit = units.get(name, "")
+        heading = given.column if _suits(given.column, unit) else with_unit(name, unit)
         table[heading] = [run.get(name) for run in runs]
     return table | ({} if "note" in spec.described else {"note": [None] * len(runs)})
+
+
+def _suits(column: str, unit: str) -> bool:
+    """A heading like "Time /min" would misstate numbers that are now kept in seconds."""
+    try:
+        return bool(column) and factor(without_unit(column)[1], unit) == 1
+    except SondageError as error:
+        return isinstance(error, UnrelatedUnits)
 
 
 def source_of(path: Path) -> str:
@@ -37,23 +47,34 @@ def require_replaceable(path: Path, headings: list[str], spec: Spec, ledger: Led
         return
     with suppress(SondageError):
         old = sheets.read(path, headings)
-        is_bare = old.pages == 1 and not old.passed_over and old.rows[:1] in ([], [2])
-        if (
-            is_bare
-            and old.headings == headings
-            and any(f"{k}_low" in headings for k in spec.results)
-        ):
-            return  # predictions, or a front: intervals and no readings
-        if is_bare and old.headings[0] == "run":
-            again = Import(match(old, spec.described), spec, ledger.draft(), "all")
-            derived = {"why", "outlier_probability", *(f"{k}_requested" for k in spec.variables)}
-            is_ours = (again.numbered or not old.rows) and {*again.report.left} <= {
-                *derived,
-                *headings,
-            }
-            if is_ours and not again.events:
-                return
+        if _is_predictions(old, headings, spec) or _is_recorded(old, headings, spec, ledger):
+            return
     raise SondageError(
         f"{path} exists, and holds things that the campaign does not. Choose another name, or "
         "import any results in it first."
     )
+
+
+def _is_bare(sheet: Sheet) -> bool:
+    return sheet.is_alone and not sheet.passed_over and sheet.rows[:1] in ([], [2])
+
+
+def _bare(headings: Iterable[str]) -> list[str]:
+    return [without_unit(heading)[0] for heading in headings]
+
+
+def _is_predictions(old: Sheet, headings: list[str], spec: Spec) -> bool:
+    """Or a front: intervals and no readings."""
+    has_intervals = any(f"{name}_low" in _bare(headings) for name in spec.results)
+    return _is_bare(old) and has_intervals and _bare(old.headings) == _bare(headings)
+
+
+def _is_recorded(old: Sheet, headings: list[str], spec: Spec, ledger: Ledger) -> bool:
+    if old.headings[0] != "run":
+        return False
+    found = match(old, spec.described, ledger.units)
+    again = Import(found, spec, ledger.draft(), "import")
+    derived = {"why", "outlier_probability", *(f"{name}_requested" for name in spec.variables)}
+    has_our_columns = set(_bare(again.report.left)) <= {*derived, *_bare(headings)}
+    is_ours = (again.numbered or not old.rows) and has_our_columns
+    return _is_bare(found.sheet) and is_ours and not again.events and not again.has_strays

@@ -6,7 +6,7 @@ from typing import Any
 
 from sondage.campaign.ledger import Ledger
 from sondage.campaign.log import Event
-from sondage.campaign.mending import changes, shown
+from sondage.campaign.mending import changes, listed, shown
 
 
 def history(events: list[Event]) -> Iterator[dict[str, Any]]:
@@ -30,13 +30,20 @@ def _sentence(event: Event, before: Ledger) -> str:
             for k in old | new
             if old.get(k) != new.get(k)
         ]
+        edits += [
+            f"every stored {name} by a factor of {factor:g}"
+            for name, factor in event.get("factors", {}).items()
+            if name in before.units
+        ]
         return f"Changed {', '.join(edits)}" if edits else "Carried on with the same specification"
     if kind == "asked":
-        return f"Asked for run {run}: {_listed(event['settings'])}"
-    if kind == "told":
+        return f"Asked for run {run}: {listed(event['settings'])}"
+    if kind == "imported":
+        return f"Imported {event['source']}"
+    if kind == "told" or (kind == "fixed" and run not in before.records):
         asked = before.records[run].settings if run in before.records else {}
         achieved = {k: v for k, v in event["settings"].items() if asked.get(k) != v}
-        return f"Told run {run}: {_listed(achieved | event['results'])}"
+        return f"Told run {run}: {listed(achieved | event['results'])}"
     if kind == "fixed" and before.records[run].stands_as(event):
         return f"Run {run} was confirmed as it stood"
     if kind == "fixed":
@@ -44,10 +51,6 @@ def _sentence(event: Event, before: Ledger) -> str:
     if kind == "failed":
         return f"Run {run} failed, because of the {event['cause']}"
     return f"Run {run} was {kind}"
-
-
-def _listed(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} = {shown(value)}" for name, value in values.items())
 
 
 def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -31,7 +31,7 @@ def told_events(data: Any, spec: Spec, draft: Ledger) -> tuple[list[Event], list
     They are applied to `draft` as they go, so that a later row sees the earlier ones.
     """
     events, runs, rows = [], [], _rows(data, spec)
-    require_runs(rows.items(), spec, draft)
+    _require_runs(rows.items(), spec, draft)
     for place, row in rows.items():
         with within(place):
             event = told(row, spec, draft)
@@ -43,7 +43,7 @@ def told_events(data: Any, spec: Spec, draft: Ledger) -> tuple[list[Event], list
     return events, runs
 
 
-def require_runs(rows: Iterable[tuple[str, Row]], spec: Spec, ledger: Ledger) -> None:
+def _require_runs(rows: Iterable[tuple[str, Row]], spec: Spec, ledger: Ledger) -> None:
     """Before any row is applied: no row can name a run that another has only just made, and a
     refusal lists the runs that are really open."""
     for place, row in rows:

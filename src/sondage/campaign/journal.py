@@ -1,18 +1,28 @@
 """A campaign's changing state: its specification, its log, and the beliefs of its last ask."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from threading import RLock
+from typing import Any, NamedTuple
 
 from sondage import checks
-from sondage.campaign import exporting, intake, mending, presence, specfile
+from sondage.campaign import (
+    columns,
+    conversion,
+    copies,
+    exporting,
+    intake,
+    mending,
+    presence,
+    specfile,
+)
 from sondage.campaign.asking import asked_events
-from sondage.campaign.columns import by_name, matched
+from sondage.campaign.columns import by_name, with_units
 from sondage.campaign.deadline import Background
-from sondage.campaign.importing import Import, Imported
+from sondage.campaign.importing import Import, Imported, Mode
 from sondage.campaign.ledger import Ledger, suggestion
 from sondage.campaign.log import Change, Event, Log, StoredLog
 from sondage.campaign.resending import Request
@@ -24,8 +34,18 @@ from sondage.errors import SondageError
 from sondage.inference.belief import Belief
 from sondage.inference.threads import one_thread
 from sondage.tables import files
+from sondage.tables.cells import Columns
 
 logger = logging.getLogger("sondage")
+
+
+class Listing(NamedTuple):
+    spec: Spec
+    ledger: Ledger
+    now: Snapshot | None  # None if the specification is the last that was logged
+
+    def columns(self, doubts: bool = True) -> Columns:
+        return self.ledger.columns(self.spec, self.now.doubts if doubts and self.now else {})
 
 
 class Journal:
@@ -38,19 +58,28 @@ class Journal:
         self._keys: dict[str, str] = {}  # what those beliefs are saved under
         self._background = Background()
         self._snapshot: tuple[object, Snapshot] | None = None
-        self.log.refresh()
-        _ = self.spec
+        self._lock = _Lock()
+        if self._caught_up().specified is None:
+            _ = self.spec  # with no runs to list, there is no use in opening a broken campaign
 
     @property
     def spec(self) -> Spec:
         return self.source.read() if isinstance(self.source, SpecFile) else self.source
 
-    def _draft(self, spec: Spec) -> tuple[Ledger, list[Event]]:
+    def _caught_up(self) -> Ledger:
+        with self._lock:
+            self.log.refresh()
+            self.ledger.fold(self.log.events)
+            return self.ledger
+
+    def _draft(self, spec: Spec, relabelled: Collection[str] = ()) -> tuple[Ledger, list[Event]]:
         """The ledger once a changed specification and dead loops are logged, and those events."""
         self.ledger.fold(self.log.events)
-        ledger, table = self.ledger.draft(), _table(spec)
-        specified: Event = {"kind": "specified", "specification": table}
-        events = [specified] * (table != ledger.specified)
+        ledger, table, events = self.ledger.draft(), _table(spec), list[Event]()
+        if table != ledger.specified:
+            factors = conversion.factors(table, ledger, relabelled)
+            converted = {"factors": factors, "goal": spec.goal.result} if factors else {}
+            events.append({"kind": "specified", "specification": table} | converted)
         events += [
             {"kind": "interrupted", "run": run}
             for run, loop in ledger.looping.items()
@@ -61,24 +90,77 @@ class Journal:
         return ledger, events
 
     @contextmanager
-    def writing(self, spec: Spec) -> Iterator[tuple[Ledger, Change]]:
+    def writing(
+        self, spec: Spec, relabelled: Collection[str] = ()
+    ) -> Iterator[tuple[Ledger, Change]]:
         """One transaction, with a ledger to try its events on."""
-        with self.log.writing() as change:
-            ledger, change.events = self._draft(spec)
-            yield ledger, change
-        self.ledger.fold(self.log.events)
+        with self._lock:
+            with self.log.writing() as change:
+                ledger, change.events = self._draft(spec, relabelled)
+                yield ledger, change
+            self.ledger.fold(self.log.events)
 
     def now(self) -> Snapshot:
-        self.log.refresh()
-        spec = self.spec
-        return self._at(spec, self._draft(spec)[0])
+        with self._lock:
+            self.log.refresh()
+            spec = self.spec
+            return self._at(spec, self._draft(spec)[0])
+
+    def listing(self) -> Listing:
+        """Whatever is wrong with the specification: then the runs are as they were last logged."""
+        with self._lock:
+            ledger = self._caught_up()
+            try:
+                now = self.now()
+            except SondageError as error:
+                if ledger.specified is None:
+                    raise
+                logger.warning("%s The runs are given as they were last recorded.", error)
+                return Listing(specfile.as_logged(ledger.specified), ledger.draft(), None)
+            return Listing(now.spec, now.ledger, now)
+
+    @property
+    def events(self) -> list[Event]:
+        with self._lock:
+            self.log.refresh()
+            return list(self.log.events)
 
     @property
     def revision(self) -> object:
-        self.log.refresh()
-        self.ledger.fold(self.log.events)
-        alive = [presence.is_alive(self.folder, loop) for loop in self.ledger.looping.values()]
-        return self.spec, self.ledger.position, alive
+        with self._lock:
+            ledger = self._caught_up()
+            alive = [presence.is_alive(self.folder, loop) for loop in ledger.looping.values()]
+            return self.spec, ledger.position, alive
+
+    def change(self, options: Mapping[str, Any]) -> None:
+        """Of the specification. One that the runs do not fit is refused."""
+        with self._lock:
+            changed = self.spec.changed(**options)
+            if options.keys() - {"goal", "stop"}:
+                _ = changed.checked.domain
+            self.log.refresh()
+            _ = Snapshot(changed, self._draft(changed)[0], Known()).tried
+            if isinstance(self.source, SpecFile):
+                self.source.rewrite(changed, options)
+            else:
+                self.source = changed
+
+    def relabel(self, names: Collection[str]) -> None:
+        spec = self.spec
+        with self.writing(spec, names):
+            for name in names:
+                checks.among(name, spec.described, "The name")
+                unit = getattr(spec.described[name], "unit", "")
+                if self.ledger.units.get(name, unit) == unit or not unit:
+                    raise SondageError(
+                        f"The runs have {name} in the unit that campaign.toml gives, so there is "
+                        "nothing to relabel. Give it the right unit there first."
+                    )
+
+    def backup(self, target: Path) -> None:
+        with self._lock:
+            self.log.refresh()
+            copies.backup(self.source, self.log, target)
 
     def _at(self, spec: Spec, ledger: Ledger) -> Snapshot:
         moment = spec, len(self.log.events), ledger.position
@@ -115,7 +197,8 @@ class Journal:
             _ = now.domain  # a wrong context is refused before any training begins
             tags = dict(tags or {})
             if to:
-                self.require_replaceable(to, list(exporting.form([], spec)), now)
+                headings = list(exporting.form([], spec, ledger.units))
+                self._require_replaceable(to, headings, spec, ledger)
                 tags["sheet"] = exporting.source_of(to)
             now = self._background.in_time(now, deadline) if deadline else now
             events = [event | tags for event in asked_events(now, count, among)]
@@ -125,7 +208,7 @@ class Journal:
             if self.folder:
                 change.cache = {keys[name]: belief.to_bytes() for name, belief in beliefs.items()}
             if to:
-                files.write_table(to, exporting.form(runs, spec))
+                files.write_table(to, exporting.form(runs, spec, ledger.units))
         self._keys, self.known = keys, now.known
         return runs
 
@@ -138,21 +221,23 @@ class Journal:
         return self.statuses(runs, spec)
 
     def take_sheet(
-        self, path: Path, title: str | None, mends: str
+        self, path: Path, mode: Mode, title: str | None = None, encoding: str | None = None
     ) -> tuple[Imported, dict[int, str]]:
         """What was done, and the status of each run that the sheet has a result for."""
         spec = self.spec
         try:
-            found = matched(path, spec.described, title)
+            sheet = columns.read(path, spec.described, title, encoding)
             with self.writing(spec) as (ledger, change):
-                done = Import(found, spec, ledger, mends)
-                change.events += done.events
+                done = Import(
+                    columns.match(sheet, spec.described, ledger.units), spec, ledger, mode
+                )
+                change.events += filter(None, [*done.events, done.record])
         except SondageError as error:
-            raise SondageError(f"{error} Nothing was imported.") from None
+            raise type(error)(f"{error} Nothing was imported.") from None
         return done.report, self.statuses(done.runs, spec)
 
     def tell_sheet(self, path: Path) -> dict[int, str]:
-        done, statuses = self.take_sheet(path, None, "none")
+        done, statuses = self.take_sheet(path, "tell")
         for sentence in done.outdated:
             logger.warning("%s", sentence)
         return statuses
@@ -197,11 +282,36 @@ class Journal:
                     logger.warning(message, run, name, *spec.results[name].possible)
         return statuses
 
-    def require_replaceable(self, file: Path, headings: list[str], now: Snapshot) -> None:
+    def export(self, file: Path, table: Columns | None) -> None:
+        listing = self.listing()
+        spec, ledger = listing.spec, listing.ledger
+        table = with_units(table or listing.columns(), spec.described, ledger.units)
+        self._require_replaceable(file, list(table), spec, ledger)
+        files.write_table(file, table)
+
+    def _require_replaceable(
+        self, file: Path, headings: list[str], spec: Spec, ledger: Ledger
+    ) -> None:
         listed = self.source.candidates if isinstance(self.source, SpecFile) else None
         if listed and file.resolve() == listed.resolve():
             raise SondageError(f"{file} is the campaign's list of candidates. Choose another name.")
-        exporting.require_replaceable(file, headings, now.spec, now.ledger)
+        exporting.require_replaceable(file, headings, spec, ledger)
+
+
+class _Lock:
+    """Between threads that share a campaign. A copy of the campaign gets one of its own."""
+
+    def __init__(self) -> None:
+        self._lock = RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Lock, ()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
 
 
 _table = lru_cache(maxsize=1)(specfile.to_table)

@@ -1,5 +1,6 @@
 """The table of runs, folded from the log."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,6 +9,7 @@ from sondage.campaign.log import Event
 from sondage.campaign.results import Estimate, Run
 from sondage.campaign.spec import Spec
 from sondage.space.space import Settings
+from sondage.tables.units import scaled
 
 NAN = float("nan")
 STATUSES = (
@@ -63,16 +65,64 @@ class Record:
                 status = "open" if reading is NAN or status == "open" else "impossible"
         return "incomplete" if status == "open" and self.finished else status
 
+    def contradicts(self, told: Event) -> bool:
+        read = {name: value for name, value in self.results.items() if value is not None}
+        return not read.items() <= told["results"].items()
+
+    def converted(self, factors: Mapping[str, float], goal: str) -> "Record":
+        """In other units. `goal` is the result that its ask expected something of."""
+
+        def convert(values: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: scaled(v, factors.get(name, 1)) for name, v in values.items()}
+
+        if asked := self.asked:
+            expected = asked["expected"]
+            expected = expected and {
+                k: scaled(v, factors.get(goal, 1)) for k, v in expected.items()
+            }
+            asked = asked | {"settings": convert(asked["settings"]), "expected": expected}
+        return replace(
+            self,
+            settings=convert(self.settings),
+            results=convert(self.results),
+            replaced=tuple(map(convert, self.replaced)),
+            asked=asked,
+        )
+
+
+@dataclass(frozen=True)
+class SeenSheet:
+    """A sheet as it was when it was imported."""
+
+    runs: tuple[int, ...] = ()  # of its rows that have results, in their order
+    numbers: Mapping[str, int] = field(default_factory=dict)  # run numbers that stood for others
+    labels: str = ""  # a digest of the columns that were not used
+
+
+def source_name(source: str) -> str:
+    """The file's name and the tab. Format 2 has the whole path."""
+    return re.split(r"[/\\]", source)[-1]
+
+
+def declared_units(table: Mapping[str, Any]) -> dict[str, str]:
+    """Of a specification as it is logged."""
+    entries = table["variables"] | table["results"]
+    return {k: v["unit"] for k, v in entries.items() if isinstance(v, dict) and "unit" in v}
+
 
 def suggestion(asked: Event) -> Run:
     expected = asked["expected"] and Estimate(**asked["expected"])
     return Run(asked["run"], asked["settings"], asked["why"], expected)
 
 
+def _source(event: Event) -> str:
+    return source_name(event["source"]) if "source" in event else ""
+
+
 def _outside(told: Event) -> Record:
     """A run that nobody asked for. It has no past to merge with, which keeps an import quick."""
-    settings, results, source = told["settings"], told["results"], told.get("source", "")
-    origins = dict.fromkeys(settings | results, str(source)) if source else {}
+    settings, results, source = told["settings"], told["results"], _source(told)
+    origins = dict.fromkeys(settings | results, source) if source else {}
     note = told.get("note", "")
     return Record(told["run"], settings, results=results, note=note, source=source, origins=origins)
 
@@ -90,6 +140,10 @@ class Ledger:
     last_told: float = 0.0  # a time
     aimed_from: int = 1  # the first run that was chosen for the present goal
     requests: dict[str, tuple[str, list[int]]] = field(default_factory=dict)  # digests and runs
+    next_run: int = 1
+    units: Mapping[str, str] = field(default_factory=dict)  # that the numbers are in
+    sheets: dict[str, SeenSheet] = field(default_factory=dict)  # the latest under each name
+    former_sheets: tuple[SeenSheet, ...] = ()  # those whose names have gone to others
 
     def fold(self, events: list[Event]) -> None:
         """Take in those of the events that are new."""
@@ -97,38 +151,74 @@ class Ledger:
             self.apply(event)
 
     def apply(self, event: Event) -> None:
-        kind, run = event["kind"], event.get("run", 0)
-        before = self.records.get(run)
         if "request" in event:
-            self.requests.setdefault(event["request"], (event["digest"], []))[1].append(run)
-        if kind == "fixed" and before and before.stands_as(event):
-            self.position += 1
+            self.requests.setdefault(event["request"], (event["digest"], []))[1].append(
+                event["run"]
+            )
+        if event["kind"] == "specified":
+            self._specified(event)
+        elif event["kind"] == "imported":
+            self._imported(event)
+        else:
+            self._of_run(event)
+        self.position += 1
+
+    def _of_run(self, event: Event) -> None:
+        kind, run = event["kind"], event["run"]
+        self.next_run = max(self.next_run, run + 1)
+        record = self.records.get(run)
+        if record and (kind == "asked" or (kind == "told" and record.contradicts(event))):
+            self._make_way(record)
+            record = None
+        if kind == "fixed" and record and record.stands_as(event):
             return
         self.looping.pop(run, None)
-        if kind == "specified":
-            if self.specified and self.specified["goal"] != event["specification"]["goal"]:
-                self._leave_goal(self.specified["goal"])
-            self.specified = event["specification"]
-        elif kind == "asked":
+        if kind == "asked":
             self._asked(event)
-        elif kind == "told" and before is None:
-            self.records[run] = _outside(event)
-        elif kind == "told":
-            record = self.records[run]
+        elif record is None:
+            if "results" in event:  # else it marks a run that was lost in a gap of the log
+                self.records[run] = _outside(event)
+        elif kind in ("told", "fixed"):
             # The runs of an executor's round keep their order, whichever of them ends first.
-            if not (record.asked and record.asked.get("in_order")):
-                self.records.pop(run, None)
+            if kind == "told" and not (record.asked and record.asked.get("in_order")):
+                del self.records[run]
             self.records[run] = self._told(record, event)
-        elif kind == "fixed":
-            self.records[run] = self._told(self.records[run], event)
         else:
             mark, reason = "" if kind == "restored" else kind, event.get("reason", "")
-            record = self.records[run]
-            cause = event.get("cause", record.cause * (kind == "excluded"))
+            cause = event.get("cause", record.cause if kind == "excluded" else "")
             self.records[run] = replace(record, mark=mark, cause=cause, reason=reason)
-        if kind in ("specified", "fixed", "excluded", "restored"):
-            self.gains, self.errors = {}, {}  # they were worked out for another problem
-        self.position += 1
+        if kind in ("fixed", "excluded", "restored"):
+            self._forget_progress()
+
+    def _make_way(self, record: Record) -> None:
+        """A log with a gap may have given one number to two runs. The earlier gets a new one."""
+        run, self.next_run = self.next_run, self.next_run + 1
+        asked = record.asked and record.asked | {"run": run}
+        self.records[run] = replace(self.records.pop(record.run), run=run, asked=asked)
+
+    def _forget_progress(self) -> None:
+        self.gains, self.errors = {}, {}  # they were worked out for another problem
+
+    def _specified(self, event: Event) -> None:
+        table = event["specification"]
+        if self.specified and self.specified["goal"] != table["goal"]:
+            self._leave_goal(self.specified["goal"])
+        if factors := event.get("factors"):
+            self.records = {k: r.converted(factors, event["goal"]) for k, r in self.records.items()}
+        self.specified, self.units = table, {**self.units, **declared_units(table)}
+        self._forget_progress()
+
+    def _imported(self, event: Event) -> None:
+        runs = tuple(run for first, last in event["runs"] for run in range(first, last + 1))
+        seen = SeenSheet(runs, event.get("numbers", {}), event.get("labels", ""))
+        self._remember(event["source"], seen)
+        self.units = {**self.units, **event.get("units", {})}
+
+    def _remember(self, name: str, sheet: SeenSheet) -> None:
+        earlier = self.sheets.get(name)
+        if earlier and not set(earlier.runs) <= set(sheet.runs):
+            self.former_sheets += (earlier,)
+        self.sheets[name] = sheet
 
     def _leave_goal(self, goal: dict[str, Any]) -> None:
         """`goal` is as in campaign.toml: a name, a list or a table of names, or a limit."""
@@ -142,6 +232,8 @@ class Ledger:
     def _asked(self, event: Event) -> None:
         run = self.last_ask = event["run"]
         self.records[run] = Record(run, event["settings"], event)
+        if "sheet" in event:
+            self._remember(source_name(event["sheet"]), SeenSheet())
         self.centres_asked += event["motive"] == "centre"
         if "loop" in event:
             self.looping[run] = event["loop"]
@@ -161,7 +253,7 @@ class Ledger:
         )
         ended = record.mark in ("interrupted", "cancelled") and event["results"] != record.results
         revived = ended or (read and record.mark == "failed")
-        source, before = event.get("source", ""), record.values
+        source, before = _source(event), record.values
         changed = [
             k for k, v in (event["settings"] | event["results"]).items() if before.get(k, NAN) != v
         ]
@@ -179,15 +271,10 @@ class Ledger:
             **dict.fromkeys(("mark", "cause", "reason") if revived else (), ""),  # type: ignore[arg-type]
         )
 
-    @property
-    def next_run(self) -> int:
-        return len(self.records) + 1
-
     def draft(self) -> "Ledger":
         """A copy to try events on. It shares `requests`: events are signed only afterwards."""
-        copies = {
-            name: dict(getattr(self, name)) for name in ("records", "gains", "errors", "looping")
-        }
+        changing = "records", "gains", "errors", "looping", "sheets"
+        copies = {name: dict(getattr(self, name)) for name in changing}
         return replace(self, **copies)  # type: ignore[arg-type]
 
     def columns(self, spec: Spec, doubts: dict[int, float]) -> dict[str, list[Any]]:
@@ -197,8 +284,9 @@ class Ledger:
             "run": [record.run for record in records],
             "status": [record.status(spec) for record in records],
         }
-        columns |= {name: [r.settings.get(name) for r in records] for name in spec.variables}
-        # Results that the specification no longer lists were still measured, so they stay.
+        # What the specification no longer lists was still set and measured, so it stays.
+        for name in dict.fromkeys([*spec.variables, *(k for r in records for k in r.settings)]):
+            columns[name] = [record.settings.get(name) for record in records]
         for name in dict.fromkeys([*spec.results, *(name for row in measured for name in row)]):
             columns[name] = [NAN if row.get(name) is None else row[name] for row in measured]
         columns["outlier_probability"] = [doubts.get(record.run, NAN) for record in records]

@@ -71,6 +71,10 @@ def changes(record: Record, event: Event) -> str:
     )
 
 
+def listed(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {shown(value)}" for name, value in values.items())
+
+
 def shown(value: Any) -> str:
     return (
         "nothing"

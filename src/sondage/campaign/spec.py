@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,27 @@ class Spec:
             with within("candidates"):
                 settle("candidates", self.space.tidied(self.candidate_points(self.candidates)))
         _ = self.parsed_rules
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those that would make it again. Its mappings are read-only, as an edit would be lost."""
+        usual = acquisitions.usual(self.goal, is_listed=self.candidates is not None)
+        variables = {k: Context(v) if k in self.contexts else v for k, v in self.variables.items()}
+        listed = None if self.candidates is None else MappingProxyType(self.candidate_columns())
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.init} | {
+            "variables": MappingProxyType(variables),
+            "results": MappingProxyType(self.results),
+            "goal": self.goal if len(self.goals) == 1 else list(self.goals),
+            "candidates": listed,
+            "acquisition": None if self.acquisition == usual else self.acquisition,
+        }
+
+    def changed(self, **options: Any) -> "Spec":
+        """A result that was only a goal stays a result, since its readings are still there."""
+        aimed = [getattr(goal, "result", "") for goal in _as_tuple(options.get("goal", ()))]
+        new = {name: Result() for name in aimed if name and isinstance(name, str)}
+        arguments: dict[str, Any] = self.arguments | {"results": new | dict(self.results)} | options
+        return Spec(**arguments)
 
     def _all_results(self) -> dict[str, Result]:
         """A goal's result need not be declared, unless it looks like a slip for one that is."""
@@ -275,8 +297,12 @@ def _domain_in(spec: Spec, values: tuple[float, ...]) -> Domain:
     return domain(space, spec.parsed_rules, spec.candidates)
 
 
+def _as_tuple(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, list | tuple) else (given,)
+
+
 def _goals(given: Any) -> tuple[Goal, ...]:
-    goals = tuple(given) if isinstance(given, list | tuple) else (given,)
+    goals = _as_tuple(given)
     for goal in goals or (given,):
         like(goal, Goal, "goal", 'sd.Maximize("yield")')
         like(goal.result, str, "The goal's result", '"yield"')

@@ -1,14 +1,17 @@
 """`campaign.toml`: a specification to and from the file that people edit."""
 
 import tomllib
-from collections.abc import Callable, Mapping
-from dataclasses import fields, replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sondage import checks, parts, references
+from sondage import checks, durable, parts, references
+from sondage.campaign import trust
+from sondage.campaign.columns import with_units
 from sondage.campaign.results import Result
 from sondage.campaign.spec import Spec
 from sondage.checks import within
@@ -27,32 +30,107 @@ CANDIDATES = "candidates.csv"
 MAX_BYTES = 2**20
 TOP_KEYS = [*(f.name for f in fields(Spec) if f.init), "python_rules"]
 
+SECTIONS = ("variables", "results", "goal", "stop", "model")
+UNTRUSTED = (
+    'campaign.toml names the code "{}", which is not run because {} is not trusted. The runs can '
+    'be listed, told and exported. If you trust whoever sent it, use "sondage trust", or '
+    "Campaign.open(path, trust=True)."
+)
+
+Loader = Callable[[str], Any]  # from "module:name"
 Functions = Mapping[str, Callable[[Settings], bool]]
 
 
 class SpecFile:
     """A folder's specification, read again whenever it or its list of candidates changes.
 
-    `given` is what a Python program passed, whose functions no import may be able to find.
+    `passed` are the options that a Python program gave, whose functions no import may find.
     """
 
-    def __init__(self, folder: Path, given: Spec | None) -> None:
-        self.folder, self.given = folder, given
+    def __init__(self, folder: Path, passed: Mapping[str, Any] | None = None) -> None:
+        self.folder, self.passed = folder, dict(passed or {})
         self.candidates: Path | None = None
-        self._last: tuple[bytes, int | None, Spec] | None = None
+        self.is_trusted = False  # by this process, whatever is on record
+        self.withheld: list[str] = []  # code that it names, and that was not run
+        self._last: tuple[object, Spec] | None = None
 
-    def _stamp(self) -> int | None:
+    def _stamp(self) -> object:
         listed = self.candidates
-        return listed.stat().st_mtime_ns if listed and listed.exists() else None
+        modified = listed.stat().st_mtime_ns if listed and listed.exists() else None
+        return modified, bool(self.withheld) and self._may_run()
+
+    def trust(self) -> None:
+        _read(self.folder)
+        self.is_trusted = True
+        trust.grant_if_possible(self.folder)
+
+    def _may_run(self) -> bool:
+        return self.is_trusted or trust.is_trusted(self.folder)
 
     def read(self) -> Spec:
         data = _read(self.folder)
-        if self._last is None or self._last[:2] != (data, self._stamp()):
+        if self._last is None or self._last[0] != (data, self._stamp()):
+            self._last, self.withheld = None, []
             with within(NAME):
-                arguments = _arguments(decoded(data), self.folder, self.given)
+                arguments = _arguments(_table(data), self.folder, self.passed, self._load)
                 self.candidates = arguments.get("candidates")
-                self._last = data, self._stamp(), Spec(**arguments)
-        return self._last[2]
+                self._last = (data, self._stamp()), Spec(**arguments)
+        return self._last[1]
+
+    def _load(self, reference: str) -> Any:
+        if not self._may_run():
+            self.withheld.append(reference)
+            return references.Absent(reference, UNTRUSTED.format(reference, self.folder))
+        try:
+            return references.load(reference, self.folder)
+        except SondageError as error:
+            return references.Absent(reference, f"{NAME}: {error}")
+
+    def rewrite(self, spec: Spec, keys: Collection[str]) -> None:
+        """Makes the file say `spec`, whose `keys` are new. Its other lines and comments stay."""
+        import tomlkit
+
+        document: Any = tomlkit.parse(decoded(_read(self.folder))[0])
+        old, new = to_table(self.read()), to_table(spec)
+        for key in (key for key in new if repr(new[key]) != repr(old[key])):
+            if key in SECTIONS:
+                _rewrite_section(document.setdefault(key, {}), old[key], new[key])
+            else:
+                document.pop(key, None)
+                document.update({} if new[key] in (None, []) else {key: _inline(new[key])})
+        durable.replace(self.folder / NAME, tomlkit.dumps(document))
+        self.passed |= {key: getattr(spec, key) for key in keys}
+        self._last = None
+
+    def copy_to(self, folder: Path) -> None:
+        """With its modules and its list of candidates, whether or not it can be read."""
+        for file in [*self.folder.glob("*.py"), *self.folder.glob(NAME)]:
+            durable.replace(folder / file.name, file.read_bytes())
+        with suppress(SondageError):
+            listed = _table(_read(self.folder)).get("candidates")
+            if isinstance(listed, str) and (self.folder / listed).is_file():
+                _copy_candidates(self.folder, Path(listed), folder)
+
+
+def _rewrite_section(section: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    kept = [name for name in section if name in new]
+    is_reordered = kept != list(new)[: len(kept)]  # the first goal is the one that a model is for
+    for name in [name for name in section if is_reordered or name not in new]:
+        del section[name]
+    for name, entry in new.items():
+        if name not in section or entry != old.get(name):
+            section[name] = _inline(entry)
+
+
+def _copy_candidates(source: Path, listed: Path, target: Path) -> None:
+    """A list that lies outside the folder is taken in, so that the copy stands alone."""
+    import tomlkit
+
+    durable.replace(target / listed.name, (source / listed).read_bytes())
+    if str(listed) != listed.name:
+        document = tomlkit.parse(decoded(_read(source))[0])
+        document["candidates"] = listed.name
+        durable.replace(target / NAME, tomlkit.dumps(document))
 
 
 def _read(folder: Path) -> bytes:
@@ -68,11 +146,22 @@ def _read(folder: Path) -> bytes:
     return data
 
 
-def _arguments(text: str, folder: Path, given: Spec | None) -> dict[str, Any]:
+def _table(data: bytes) -> dict[str, Any]:
     try:
-        table = tomllib.loads(text)
+        return tomllib.loads(decoded(data)[0])
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SondageError(f"{error}.") from None
+
+
+def as_logged(table: Mapping[str, Any]) -> Spec:
+    """Enough of a specification from the log to list its runs by. It has no code and no files."""
+    essential = {key: table[key] for key in ("variables", "results", "goal")}
+    return Spec(**_arguments(essential, Path(), {}, str))
+
+
+def _arguments(
+    table: dict[str, Any], folder: Path, passed: Mapping[str, Any], load: Loader
+) -> dict[str, Any]:
     for key in table:
         checks.among(key, TOP_KEYS, "The key")
     if "variables" not in table:
@@ -82,10 +171,10 @@ def _arguments(text: str, folder: Path, given: Spec | None) -> dict[str, Any]:
     if isinstance(table.get("cost"), dict):
         table["cost"].setdefault("name", "travel")
     for key in table.keys() & {"acquisition", "cost"}:
-        table[key] = _with_functions(table[key], getattr(given, key, None), folder)
+        table[key] = _with_functions(table[key], passed.get(key), load)
     if isinstance(table.get("model"), dict):
         table["model"] = {
-            key: _with_functions(entry, getattr(given and given.model, key, None), folder)
+            key: _with_functions(entry, getattr(passed.get("model"), key, None), load)
             for key, entry in table["model"].items()
         }
     for key, kind in (("stop", Stop), ("model", Model)):
@@ -95,7 +184,7 @@ def _arguments(text: str, folder: Path, given: Spec | None) -> dict[str, Any]:
         table["goal"] = _goal(_in_place(table.get("goal", {})))
     if "candidates" in table:
         table["candidates"] = folder / str(table["candidates"])
-    functions = functions_of(given) if given else {}
+    functions = functions_of(passed.get("rules", ()))
     coded = checks.listed(table.pop("python_rules", ()), "python_rules")
     table["rules"] = [
         *checks.listed(table.get("rules", ()), "rules"),
@@ -104,21 +193,18 @@ def _arguments(text: str, folder: Path, given: Spec | None) -> dict[str, Any]:
     return table
 
 
-def _with_functions(entry: Any, passed: Any, folder: Path) -> Any:
+def _with_functions(entry: Any, passed: Any, load: Loader) -> Any:
     """What the program passed, if the entry spells it; or the entry with its functions loaded."""
     if passed is not None and parts.spelling(passed) == entry:
         return passed
     if isinstance(entry, list):
-        return [_with_functions(inner, None, folder) for inner in entry]
+        return [_with_functions(inner, None, load) for inner in entry]
     if isinstance(entry, dict):
         return {
-            k: v if k in ("on", "speed") else _with_functions(v, None, folder)
+            k: v if k in ("on", "speed") else _with_functions(v, None, load)
             for k, v in entry.items()
         }
-    try:
-        return references.load(entry, folder) if references.is_reference(entry) else entry
-    except SondageError as error:
-        return references.Absent(entry, f"{NAME}: {error}")
+    return load(entry) if references.is_reference(entry) else entry
 
 
 def _in_place(section: Any, names_are_free: bool = False) -> Mapping[str, Any]:
@@ -202,10 +288,10 @@ def _absent(name: str) -> Callable[[Settings], bool]:
     return refuse
 
 
-def functions_of(spec: Spec) -> Functions:
+def functions_of(rules: Iterable[Any]) -> Functions:
     """The rules that are functions. Names are made distinct, since all lambdas share one."""
     functions: dict[str, Callable[[Settings], bool]] = {}
-    for given in spec.rules:
+    for given in rules:
         if callable(given):
             name = references.name_of(given)
             functions[f"{name} {len(functions) + 1}" if name in functions else name] = given
@@ -218,7 +304,7 @@ def to_table(spec: Spec) -> dict[str, Any]:
     return {
         "seed": spec.seed,
         "rules": [given for given in spec.rules if isinstance(given, str)],
-        "python_rules": list(functions_of(spec)),
+        "python_rules": list(functions_of(spec.rules)),
         "candidates": None if spec.candidates is None else f"{len(spec.candidates)} rows",
         "initial_runs": spec.initial_runs,
         # The usual one is left out, so that it follows an edit to the goal.
@@ -260,7 +346,7 @@ def text_of(spec: Spec) -> str:
 
     document: dict[str, Any] = {}
     for key, value in to_table(spec).items():
-        if key not in ("acquisition", "cost") and isinstance(value, dict) and value:
+        if key in SECTIONS and value:
             document[key] = {name: _inline(entry) for name, entry in value.items()}
         elif value not in (None, [], {}):
             document[key] = CANDIDATES if key == "candidates" else _inline(value)
@@ -270,40 +356,10 @@ def text_of(spec: Spec) -> str:
 def write(folder: Path, spec: Spec) -> None:
     if spec.candidates is not None:
         if not (listed := folder / CANDIDATES).exists():
-            files.write_table(listed, spec.candidate_columns())
+            files.write_table(listed, with_units(spec.candidate_columns(), spec.described))
         elif not np.array_equal(spec.candidate_points(listed), spec.candidates):
             raise SondageError(f"{listed} exists with other rows. Move it first.")
-    files.replace(folder / NAME, text_of(spec))
-
-
-def with_goal(spec: Spec, goal: Any) -> Spec:
-    """A result that was only a goal stays a result, since its readings are still there."""
-    usual = acquisitions.usual(spec.goal, is_listed=spec.candidates is not None)
-    names = [
-        getattr(each, "result", "") for each in (goal if isinstance(goal, list | tuple) else [goal])
-    ]
-    return replace(
-        spec,
-        variables={k: Context(v) if k in spec.contexts else v for k, v in spec.variables.items()},
-        goal=goal,
-        results={name: Result() for name in names if name and isinstance(name, str)}
-        | dict(spec.results),
-        candidates=None if spec.candidates is None else spec.candidate_columns(),
-        acquisition=None if spec.acquisition == usual else spec.acquisition,
-    )
-
-
-def write_goal(folder: Path, spec: Spec) -> None:
-    """Leaves the rest of the file, and its comments, as they are."""
-    import tomlkit
-
-    document: Any = tomlkit.parse(decoded(_read(folder)))
-    for key in list(document["goal"]):
-        del document["goal"][key]
-    document["goal"].update({k: _inline(v) for k, v in _goal_table(spec.goals).items()})
-    for name in spec.results:
-        document.setdefault("results", {}).setdefault(name, _inline({}))
-    files.replace(folder / NAME, tomlkit.dumps(document))
+    durable.replace(folder / NAME, text_of(spec))
 
 
 def require_agreement(given: Spec, keys: list[str], stored: Spec, folder: Path) -> None:

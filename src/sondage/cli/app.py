@@ -1,6 +1,7 @@
 """What the commands share. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +22,9 @@ app = typer.Typer(
 Report = tuple[Any, list[str]]  # for programs, and for people
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 SheetName = Annotated[str | None, Option("--sheet", help="Which sheet of a workbook.")]
+Encoding = Annotated[
+    str | None, Option(help="Of a text file, like cp1250, if it is not UTF-8 and is misread.")
+]
 Known = Annotated[
     list[str] | None, Option("--context", metavar="NAME=VALUE", help="A context variable's value.")
 ]
@@ -58,6 +62,18 @@ def one_goal(**columns: str | None) -> tuple[str, str | None]:
     if len(named := [(kind, column) for kind, column in columns.items() if column]) > 1:
         raise SondageError("Give only one of --maximize, --minimize and --map.")
     return named[0] if named else ("maximize", None)
+
+
+def opened(context: Context, deadline: float | None = None) -> "sd.Campaign":
+    """For a command that needs the model. At a terminal, it asks before it runs a folder's code."""
+    campaign = sd.Campaign.open(context.obj, deadline=deadline)
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and campaign.withheld_code):
+        return campaign
+    named = ", ".join(map(ascii, campaign.withheld_code))
+    question = f"{campaign.path} names code to run: {named}. Do you trust whoever sent it?"
+    with ticker.cleared():
+        is_trusted = typer.confirm(question, err=True)
+    return sd.Campaign.open(context.obj, deadline=deadline, trust=is_trusted)
 
 
 def _version(wanted: bool) -> None:

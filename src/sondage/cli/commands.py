@@ -8,7 +8,19 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import sondage as sd
-from sondage.cli.app import Json, Known, SheetName, app, one_goal, pairs, remark, show, wrote
+from sondage.cli.app import (
+    Encoding,
+    Json,
+    Known,
+    SheetName,
+    app,
+    one_goal,
+    opened,
+    pairs,
+    remark,
+    show,
+    wrote,
+)
 from sondage.errors import SondageError
 
 Table = Annotated[Path, Argument(metavar="FILE", help=".csv, .tsv or .xlsx", show_default=False)]
@@ -24,28 +36,40 @@ def init(
     maximize: Column = None,
     minimize: Column = None,
     map: Column = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--setting", metavar="COLUMN", help="With --from: name each column that is set."),
+    ] = None,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Write a commented campaign.toml to edit."""
-    from sondage.tables.files import replace
+    from sondage import durable
+    from sondage.campaign.trust import grant_if_possible
 
-    path, (kind, column) = (
-        context.obj / folder / "campaign.toml",
-        one_goal(maximize=maximize, minimize=minimize, map=map),
-    )
+    path = context.obj / folder / "campaign.toml"
+    kind, column = one_goal(maximize=maximize, minimize=minimize, map=map)
     if path.exists():
         raise SondageError(f"{path} exists already, and was left as it is.")
-    if source:
-        from sondage.cli.display import drafted
+    if not source:
+        if column or sheet or settings or encoding:
+            raise SondageError("A column, a sheet or an encoding can only be named with --from.")
+        durable.replace(path, files("sondage.cli").joinpath("template.toml").read_bytes())
+        grant_if_possible(path.parent)
+        return wrote(path, as_json, 'Edit it, then run "sondage ask".')
+    from sondage.campaign import column_roles, drafting
+    from sondage.cli.display import drafted
 
-        replace(path, drafted(source, sheet, kind, column))
-        spec = sd.Campaign.open(path.parent).spec
-        guess = f"It would {kind} {spec.goal.result} by setting {', '.join(spec.variables)}."
-        return wrote(path, as_json, f"{guess}\nCheck that and the ranges, then import {source}.")
-    if column or sheet:
-        raise SondageError("A column or a sheet can only be named with --from.")
-    replace(path, files("sondage.cli").joinpath("template.toml").read_bytes())
-    wrote(path, as_json, 'Edit it, then run "sondage ask".')
+    found = drafting.draft(drafting.read(source, column, sheet, encoding), column, settings)
+    durable.replace(path, drafted(found, kind, source.name))
+    grant_if_possible(path.parent)
+    lines = [
+        *column_roles.in_words(found.columns),
+        f"Wrote {path}. It would {kind} {found.goal} by setting {', '.join(found.variables)}.",
+        f"Check that and the ranges, then import {source}.",
+    ]
+    columns = [{"heading": c.heading, "role": c.role, "why": c.why} for c in found.columns]
+    show(({"path": str(path), "columns": columns}, lines), as_json)
 
 
 @app.command()
@@ -59,7 +83,7 @@ def ask(
     """Suggest the next run, or a batch."""
     from sondage.campaign.showing.wording import suggestions
 
-    campaign = sd.Campaign.open(context.obj)
+    campaign = opened(context)
     runs = campaign.ask(n, context=pairs(known), to=to)
     show(suggestions(runs, campaign.spec), as_json)
     if len(runs) < n:
@@ -89,18 +113,21 @@ def import_table(
     context: Context,
     path: Table,
     sheet: SheetName = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Take even large changes as fixes.")
+    as_new: Annotated[
+        bool, Option("--as-new", help="Rows that resemble known runs are new measurements.")
     ] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Rows that resemble known runs are their corrections.")
+    ] = False,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Record a spreadsheet's rows: all of them, or none. A second import adds only what is new."""
     from sondage.cli import display
 
-    show(
-        display.imported(sd.Campaign.open(context.obj).import_table(path, sheet, overwrite)),
-        as_json,
-    )
+    campaign = sd.Campaign.open(context.obj)
+    done = campaign.import_table(path, sheet, overwrite, as_new=as_new, encoding=encoding)
+    show(display.imported(done), as_json)
 
 
 @app.command()
@@ -113,15 +140,13 @@ def export(context: Context, path: Table, as_json: Json = False) -> None:
 @app.command()
 def status(context: Context, as_json: Json = False) -> None:
     """What has been found, open and suspicious runs, and whether to stop."""
-    show(sd.Campaign.open(context.obj).status(), as_json)
+    show(opened(context).status(), as_json)
 
 
 @app.command()
 def runs(context: Context, as_json: Json = False) -> None:
     """List every run, with its status, settings and modelled results."""
-    from sondage.cli import display
-
-    show(display.runs(sd.Campaign.open(context.obj)), as_json)
+    show(sd.Campaign.open(context.obj).overview(), as_json)
 
 
 @app.command()
@@ -134,7 +159,7 @@ def check(
     """Look for faults in the data and the model, and show the hyperparameters."""
     from sondage.cli import display
 
-    campaign = sd.Campaign.open(context.obj)
+    campaign = opened(context)
     found = campaign.check(result)
     report = asdict(found) | {"problems": found.problems}, [str(found)]
     show(
@@ -151,6 +176,6 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Write the predicted response, with its interval, to a spreadsheet."""
-    campaign = sd.Campaign.open(context.obj)
+    campaign = opened(context)
     campaign.export(path, campaign.predictions(at))
     wrote(path, as_json)

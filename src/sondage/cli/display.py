@@ -2,46 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sondage.analysis.checkup import LISTED
-from sondage.campaign import mending, specfile
+from sondage.campaign import specfile
 from sondage.campaign.campaign import Campaign
-from sondage.campaign.drafting import draft
+from sondage.campaign.column_roles import USED
+from sondage.campaign.drafting import Draft
 from sondage.campaign.importing import Imported
 from sondage.campaign.intake import few
 from sondage.campaign.results import Run
-from sondage.campaign.showing.wording import results_text, rows_of, settings_text
+from sondage.campaign.showing.wording import results_text, settings_text
 from sondage.campaign.spec import Spec
 from sondage.cli.app import Report
 from sondage.decide.goals import GOALS
 from sondage.inference.optima import Optimum
-from sondage.tables import sheets
 
 
 def progress_line(run: Run, results: Mapping[str, Any], spec: Spec) -> str:
     outcome = results_text(results, spec) or f"failed. {results.get('failed', '')}"
     return f"{run['run']:>3}  {settings_text(run, spec)}  ->  {outcome}"
-
-
-def runs(campaign: Campaign) -> Report:
-    """For people, only what the model uses, so that a row fits on a line."""
-    spec, rows = campaign.spec, rows_of(campaign.table(doubts=False))
-    names = ["run", "status", *spec.variables, *spec.modelled]
-    cells = [names, *([_cell(row[name]) for name in names] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    shown = [
-        {name: None if row[name] != row[name] else row[name] for name in names} for row in rows
-    ]
-    return shown, lines if rows else ["No runs yet."]
-
-
-def _cell(value: Any) -> str:
-    return "-" if value is None or value != value else mending.shown(value)
 
 
 def imported(done: Imported) -> Report:
@@ -56,6 +38,8 @@ def imported(done: Imported) -> Report:
         f"Columns used: {', '.join(used)}.",
         f"Columns left: {', '.join(heading or '(no heading)' for heading in done.left) or 'none'}.",
     ]
+    if not done.encoding.lower().startswith("utf") and done.encoding:
+        lines.append(f"The text was read as {done.encoding}. --encoding names another.")
     for rows, why in (
         (done.without_result, "with no result yet"),
         (done.passed_over, "taken for units, totals or remarks"),
@@ -64,20 +48,21 @@ def imported(done: Imported) -> Report:
     return asdict(done), lines
 
 
-def drafted(path: Path, sheet: str | None, kind: str, goal: str | None) -> str:
+def drafted(found: Draft, kind: str, name: str) -> str:
     """The text of a campaign.toml that the sheet can be imported into."""
-    guess = draft(sheets.read(path, [goal] if goal else [], sheet), goal)
-    spec = Spec(guess.variables, GOALS[kind](guess.goal), results=guess.results)
+    spec = Spec(found.variables, GOALS[kind](found.goal), found.rules, found.results)
     remarks = [
-        f"Drafted from {path.name}. Check it before the first ask:",
-        "- The goal is a guess. It may be maximize, minimize, target, map or region.",
+        f"Drafted from {name}. Check it before the first ask:",
+        "- The goal may be maximize, minimize, target, map or region.",
         "- Ranges are those of the data. Widen them to what is safe, and add any steps.",
         "- Remove the variables that you do not set, or give them context = true.",
         "- Give a result its limits, like possible = [0, 100], to catch impossible readings.",
         "- For a budget, add a [stop] table with runs = 40.",
-        *(f'Left out: "{heading}" ({why}).' for heading, why in guess.left.items()),
+        *(f'Left out: "{c.heading}", as {c.why}.' for c in found.columns if c.role not in USED),
     ]
-    return "".join(f"# {' '.join(remark.split())}\n" for remark in remarks) + specfile.text_of(spec)
+    # A comment in TOML ends at a line break, and can hold no other control character.
+    lines = ("".join(c if c.isprintable() else " " for c in remark) for remark in remarks)
+    return "".join(f"# {line}\n" for line in lines) + specfile.text_of(spec)
 
 
 def with_optima(report: Report, optima: list[Optimum]) -> Report:

@@ -3,7 +3,10 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import Any
@@ -16,6 +19,9 @@ from sondage.campaign.spec import Spec
 from sondage.errors import RunFailed, SondageError
 
 LAST_BYTES = 2**20  # of its output
+# On Windows, terminating is killing. The polite way is a Ctrl-Break, to a group of its own.
+OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+GRACE = 3  # seconds
 
 
 class Command:
@@ -45,7 +51,13 @@ class Command:
             given.seek(0)
             environment = os.environ | {"SONDAGE_WORKER": str(run.worker)}
             try:
-                process = subprocess.Popen(self.words, stdin=given, stdout=printed, env=environment)
+                process = subprocess.Popen(
+                    self.words,
+                    stdin=given,
+                    stdout=printed,
+                    env=environment,
+                    creationflags=OWN_GROUP,
+                )
             except OSError as error:
                 return f"did not start ({error})", ""
             try:
@@ -85,14 +97,25 @@ def _last_json(printed: str) -> Any:
 
 def _end(process: subprocess.Popen[bytes]) -> None:
     """With all that it started: politely, so that pumps can be turned off, and then by force."""
-    if process.poll() is None:
-        import psutil
+    if process.poll() is not None:
+        return
+    import psutil
 
+    with suppress(psutil.NoSuchProcess):
+        family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+        if sys.platform == "win32":
+            with suppress(OSError):  # there may be no console to send it through
+                process.send_signal(signal.CTRL_BREAK_EVENT)
+        else:
+            _each(family, psutil.Process.terminate)
+        _each(psutil.wait_procs(family, timeout=GRACE)[1], psutil.Process.kill)
+        psutil.wait_procs(family, timeout=GRACE)
+    process.wait()
+
+
+def _each(processes: list[Any], end: Callable[[Any], None]) -> None:
+    import psutil
+
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
-            family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
-            for end in (psutil.Process.terminate, psutil.Process.kill):
-                for member in family:
-                    with suppress(psutil.NoSuchProcess):
-                        end(member)
-                family = psutil.wait_procs(family, timeout=3)[1]
-        process.wait()
+            end(process)

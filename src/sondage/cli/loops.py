@@ -10,7 +10,19 @@ from typer import Argument, Context, Option
 
 import sondage as sd
 from sondage import checks
-from sondage.cli.app import Json, Known, Report, SheetName, app, one_goal, pairs, remark, show
+from sondage.cli.app import (
+    Encoding,
+    Json,
+    Known,
+    Report,
+    SheetName,
+    app,
+    one_goal,
+    opened,
+    pairs,
+    remark,
+    show,
+)
 from sondage.cli.seeing import REPORT
 from sondage.errors import SondageError
 
@@ -57,6 +69,7 @@ def run(
     known: Known = None,
     replay: Annotated[Path | None, Option(help="Rehearse on this table or map.")] = None,
     sheet: SheetName = None,
+    encoding: Encoding = None,
     maximize: Column = None,
     minimize: Column = None,
     map: Column = None,
@@ -80,16 +93,16 @@ def run(
         raise SondageError("--timeout and --workers apply to a command, and not to a replay.")
     kind, column = one_goal(maximize=maximize, minimize=minimize, map=map)
     if replay and not (context.obj / "campaign.toml").exists():
-        campaign = draft_campaign(replay, kind, column, seed or 0, sheet)
+        campaign = draft_campaign(replay, kind, column, seed or 0, sheet, encoding)
         aim = f"{kind} {campaign.spec.goal.result} over {', '.join(campaign.spec.variables)}"
         remark(f"No campaign.toml, so nothing is saved. Rehearsing: {aim}.")
     elif column or seed is not None:
         raise SondageError("A goal and a seed do not apply here: campaign.toml sets them.")
     else:
-        campaign = sd.Campaign.open(context.obj, deadline=deadline)
+        campaign = opened(context, deadline)
     loop = partial(_loop, campaign, context=pairs(known), pause_on_outlier=pause)
     if replay:
-        table, maps = Replay(campaign, replay, sheet), campaign.spec.maps
+        table, maps = Replay(campaign, replay, sheet, encoding), campaign.spec.maps
         if runs is None and campaign.spec.stop == sd.Stop():
             runs = REHEARSAL_RUNS_OF_A_MAP if maps else REHEARSAL_RUNS
         report = loop(table, runs, among=table.available)

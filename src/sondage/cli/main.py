@@ -5,7 +5,7 @@ import gc
 import io
 import sys
 
-from sondage.cli import commands, loops, mending, seeing  # noqa: F401 (each enters its commands)
+from sondage.cli import commands, folders, loops, mending, seeing  # noqa: F401 (each adds commands)
 from sondage.cli.app import app, remark
 from sondage.cli.ticker import ticker
 from sondage.errors import SondageError

@@ -62,6 +62,17 @@ def fail(
 
 
 @app.command()
+def relabel(
+    context: Context,
+    names: Annotated[list[str], Argument(metavar="NAME...", show_default=False)],
+    as_json: Json = False,
+) -> None:
+    """Say that the stored numbers were always in the unit that campaign.toml now gives."""
+    sd.Campaign.open(context.obj).relabel(*names)
+    show(({"relabelled": names}, [f"Relabelled {', '.join(names)}. No number changed."]), as_json)
+
+
+@app.command()
 def log(context: Context, as_json: Json = False) -> None:
     """Everything that was asked, told and changed, oldest first."""
     events = sd.Campaign.open(context.obj).history()

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-import sondage as sd
-from sondage.cli.app import Json, app, show, wrote
+from sondage.cli.app import Json, app, opened, show, wrote
 from sondage.cli.ticker import ticker
 
 REPORT = "report.html"
@@ -22,7 +21,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write one HTML file with the answer, the checks, the figures and the data."""
-    wrote(sd.Campaign.open(context.obj).report(path or context.obj / REPORT), as_json)
+    wrote(opened(context).report(path or context.obj / REPORT), as_json)
 
 
 @app.command()
@@ -39,6 +38,7 @@ def serve(
     """Serve a live page for people, and a JSON API for instruments."""
     from sondage.web.service import Service
 
+    opened(context)
     service = Service(context.obj, host, port, token, deadline)
     ticker.stop()
     lines = [f"The page is at {service.url}, and the API at {service.url}/docs. Ctrl-C ends it."]

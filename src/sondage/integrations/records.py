@@ -7,7 +7,7 @@ from typing import Any
 
 import sondage as sd
 from sondage.campaign.intake import UNREAD, names
-from sondage.campaign.recognising import alike
+from sondage.campaign.sheet_rows import alike
 
 ID = "_id"
 

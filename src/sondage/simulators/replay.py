@@ -7,24 +7,26 @@ from typing import Any
 
 import numpy as np
 
+from sondage.campaign import drafting
 from sondage.campaign.campaign import Campaign
+from sondage.campaign.column_roles import GAPS
 from sondage.campaign.columns import match, matched, require_cells, require_columns
-from sondage.campaign.drafting import draft
 from sondage.campaign.intake import results_of
 from sondage.campaign.results import Run
 from sondage.checks import within
 from sondage.decide.goals import GOALS
 from sondage.errors import SondageError
-from sondage.tables import sheets
 from sondage.tables.cells import Columns
 
 
 class Replay:
     """Each row is one measurement and is read once: a second reading would feign zero noise."""
 
-    def __init__(self, campaign: Campaign, path: Path, sheet: str | None = None) -> None:
+    def __init__(
+        self, campaign: Campaign, path: Path, sheet: str | None = None, encoding: str | None = None
+    ) -> None:
         spec, self.names = campaign.spec, list(campaign.spec.variables)
-        found, goal = matched(path, spec.described, sheet), spec.goal.result
+        found, goal = matched(path, spec.described, sheet, encoding), spec.goal.result
         require_columns(found, [*self.names, *spec.admitted])
         columns = found.columns
         rows = [
@@ -73,16 +75,14 @@ class Replay:
 
 
 def draft_campaign(
-    path: Path, kind: str, goal: str | None, seed: int, sheet: str | None
+    path: Path, kind: str, goal: str | None, seed: int, sheet: str | None, encoding: str | None
 ) -> Campaign:
     """A campaign in memory, on the table's own rows."""
-    table = sheets.read(path, [goal] if goal else [], sheet)
-    guess = draft(table, goal)
-    if gaps := [heading for heading, why in guess.left.items() if why == "it has empty cells"]:
-        column = table.headings.index(gaps[0])
-        raise SondageError(
-            f"{table.place(table.columns[column].index(None), column)}: the cell is empty."
-        )
+    table = drafting.read(path, goal, sheet, encoding)
+    guess = drafting.draft(table, goal, may_guess=True)
+    if gaps := [column.index for column in guess.columns if column.why == GAPS]:
+        row = table.columns[gaps[0]].index(None)
+        raise SondageError(f"{table.place(row, gaps[0])}: the cell is empty.")
     results = {guess.goal: guess.results[guess.goal]}
     columns = match(table, guess.variables | results).columns
     read = [i for i, reading in enumerate(columns[guess.goal]) if reading is not None]

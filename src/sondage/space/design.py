@@ -6,6 +6,7 @@ from sondage.space.space import Space
 
 SWEEPS = 3
 PLANNED_AT_ONCE = 24
+LARGEST_EXPONENT = 690  # a million such terms still fit in a float
 
 
 def default_size(space: Space) -> int:
@@ -26,13 +27,16 @@ def max_projection(space: Space, pool: np.ndarray, fixed: np.ndarray, count: int
     """
     codes = space.encode(pool)
     floor = np.maximum(1 / space.counts, 1e-4)
+    # With many variables, two points that nearly coincide would overflow the square.
+    power = min(2, LARGEST_EXPONENT / np.log((0.3 + floor) / floor).sum())
 
     def costs(point: np.ndarray) -> np.ndarray:
         """What the point adds to each pool point: choices in common, and the criterion."""
         gaps = np.abs(codes - point)
         shared = (gaps[:, space.is_choice] == 0).sum(axis=1)
         gaps[:, space.is_choice] = gaps[:, space.is_choice] > 0
-        return np.array([shared, np.exp(-2 * np.log((gaps + floor) / (0.3 + floor)).sum(axis=1))])
+        log_distance = np.log((gaps + floor) / (0.3 + floor)).sum(axis=1)
+        return np.array([shared, np.exp(-power * log_distance)])
 
     base = sum((costs(point) for point in space.encode(fixed)), np.zeros((2, len(pool))))
     count = min(count, len(pool), PLANNED_AT_ONCE)

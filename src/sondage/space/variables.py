@@ -17,6 +17,7 @@ from sondage.lazy import cached_property
 
 DIGITS = 4  # a variable with no step is rounded to between 10⁴ and 10⁵ parts of its range
 STRAY = 0.5  # a told setting further outside its range than this share of it is a likely typo
+SLIP = 2.0  # so is one beyond a logarithmic range by more than this factor
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,8 @@ class Real:
             far = abs(value - self.low) > STRAY * abs(self.low) > 0
         else:
             far = abs(float(self.encode(np.array(value))) - 0.5) > 0.5 + STRAY
+        # Half of a logarithmic range may be many decades, and a slipped point is only one.
+        far = far or (self.log and not self.low / SLIP <= value <= self.high * SLIP)
         if far:
             raise SondageError(
                 f"{name} = {value:g} is far outside its range, {self.low:g} to {self.high:g}, "

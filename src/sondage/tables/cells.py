@@ -1,6 +1,6 @@
 """What every format of table is read into, and the limits on its size."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 MAX_BYTES = 100 * 2**20
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 1_100_000, 2000, 20_000_000
@@ -10,13 +10,27 @@ Columns = dict[str, list[Any]]
 Cell = str | float | None
 
 
-class Percent(float):
-    """A number that is shown with a percent sign: 81 for 81 %."""
+class Shown(float):
+    """A number with what is shown around it: 81 and "%" for 81 %, 7 and "007" for 007."""
+
+    unit: str
+    digits: str
+    is_typed: bool  # and not a workbook's format
+
+    def __new__(cls, value: float, unit: str, digits: str = "", is_typed: bool = False) -> Self:
+        shown = super().__new__(cls, value)
+        shown.unit, shown.digits, shown.is_typed = unit, digits, is_typed
+        return shown
+
+
+def unit_of(cell: Cell) -> str:
+    return cell.unit if isinstance(cell, Shown) else ""
 
 
 class Line(NamedTuple):
     number: int  # as an editor or a spreadsheet shows it
-    cells: list[Cell]
+    cells: list[Cell]  # up to the last that is filled
+    width: int = 0  # with the empty cells at its end
     is_comment: bool = False
 
 
@@ -26,3 +40,7 @@ class Page(NamedTuple):
     lines: list[Line]
     title: str = ""
     delimiter: str = ""
+    encoding: str = ""
+    merged: frozenset[tuple[int, int]] = frozenset()  # line and column of cells that continue one
+    is_hidden: bool = False
+    has_extras: bool = False  # such as comments or charts, which are not read

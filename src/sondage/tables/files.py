@@ -1,33 +1,15 @@
-"""Writing a file whole or not at all."""
+"""Writing a table."""
 
 import csv
 import io
 import math
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
+from sondage.durable import replace
 from sondage.errors import SondageError
 from sondage.tables.text import FORMULA
-
-
-def replace(path: Path, content: str | bytes) -> None:
-    draft = path.with_name(f".{path.name}.{uuid4().hex[:8]}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        hint = " Is it open in another program?" * isinstance(error, PermissionError)
-        raise SondageError(f"{path} cannot be written: {error.strerror}.{hint}") from None
 
 
 def require_table_name(path: Path) -> None:

@@ -23,6 +23,5 @@ def page(data: bytes) -> Page:
     if {values.shape for values in arrays.values()} != {y.shape + x.shape} or x.ndim * y.ndim != 1:
         raise SondageError("It must hold the vectors x and y, and a matrix like value[y, x].")
     rows = np.stack([*np.meshgrid(x, y), *arrays.values()], axis=-1).reshape(x.size * y.size, -1)
-    return Page(
-        [Line(i, cells) for i, cells in enumerate([["x", "y", *arrays], *rows.tolist()], 1)]
-    )
+    lines = enumerate([["x", "y", *arrays], *rows.tolist()], 1)
+    return Page([Line(number, cells, len(cells)) for number, cells in lines])

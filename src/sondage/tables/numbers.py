@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from sondage.errors import SondageError
-from sondage.tables.cells import Cell, Percent
+from sondage.tables.cells import Cell, Shown
 
 ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#WERT!", "#NV"}
-BLANKS = {"na", "n/a", "n.a.", "null", "none", "-", "--", "–", "—"}
+BLANKS = {"na", "n/a", "n.a.", "null", "none", "-", "--", "–", "—", "pending", "tbd"}
 NUMBER = re.compile(r"([-+]?) ?(\d[\d.,]*|[.,]\d+)((?:[eED][-+]?\d+)?) ?(\D.*)?")
 PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")  # as a program writes it
 GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
@@ -18,21 +19,6 @@ TIDY = dict[int, Any](
     str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 )
 TIDY |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width digits and signs
-SAME_UNITS = {
-    "degc": "c",
-    "celsius": "c",
-    "mins": "min",
-    "sec": "s",
-    "hr": "h",
-    "mol/l": "m",
-    "percent": "%",
-    "equiv": "eq",
-}
-
-
-def same_unit(first: str, second: str) -> bool:
-    bare = (re.sub(r"[\s°º.]", "", unit.casefold().replace("μ", "u")) for unit in (first, second))
-    return len({SAME_UNITS.get(unit, unit) for unit in bare}) == 1
 
 
 def _pieces(cell: str) -> re.Match[str] | None:
@@ -52,7 +38,7 @@ def is_number(cell: Cell) -> bool:
     """With no unit but a percent sign, so that a name like 2-MeTHF is not one."""
     if not isinstance(cell, str):
         return cell is not None
-    if cell in ERRORS or PLAIN.fullmatch(cell):
+    if cell in ERRORS or PLAIN.fullmatch(cell) or cell.casefold() == "nan":
         return True
     found = _pieces(cell)
     return bool(found and found[4] in (None, "%") and _is_grouped(found[2], _mark(found[2]) or "."))
@@ -66,12 +52,41 @@ def _is_grouped(digits: str, mark: str) -> bool:
     )
 
 
-def decimal_marks(cells: Iterable[Cell]) -> set[str]:
-    found = (_pieces(cell) for cell in set(cells) if isinstance(cell, str) and is_number(cell))
-    return {mark for pieces in found if pieces and (mark := _mark(pieces[2]))}
+def _digits(cells: Sequence[Cell]) -> Iterator[str]:
+    found = (_pieces(cell) for cell in cells if isinstance(cell, str))
+    return (pieces[2] for pieces in found if pieces)
 
 
-def number(cell: Cell, marks: set[str], unit: str = "") -> float | None:
+def _certain_marks(cells: Sequence[Cell]) -> set[str]:
+    """The decimal marks that some cell shows beyond doubt."""
+    typed = [cell for cell in cells if isinstance(cell, str)]
+    with_comma = [cell for cell in typed if "," in cell or "，" in cell]
+    marks = {mark for digits in _digits(list(set(with_comma))) if (mark := _mark(digits))}
+    # Most columns are a program's, and show their point in the first few cells.
+    return marks | set(islice(filter(None, map(_mark, _digits(typed))), 1))
+
+
+def decimal_marks(cells: Sequence[Cell], beside: list[list[Cell]], delimiter: str) -> set[str]:
+    """What a column's own cells show; or else what the used columns `beside` it bear out.
+
+    They can confirm that 1,250 has decimals. To make it a thousand, they need the support of
+    small whole numbers in the column itself, or of a file whose commas are taken.
+    """
+    if own := _certain_marks(cells):
+        return own
+    digits = set(_digits(cells))
+    doubtful = {"," if "," in each else "." for each in digits if EITHER.fullmatch(each)}
+    if not doubtful:
+        return {"."}
+    others = set().union(*map(_certain_marks, beside))
+    if not others:
+        return {"."} if doubtful == {"."} and delimiter != ";" else set()
+    has_small = any(each.isdecimal() and 0 < int(each[:4]) < 1000 for each in digits)
+    is_american = delimiter == "," and others == {"."}
+    return others if others == doubtful or has_small or is_american else set()
+
+
+def number(cell: Cell, marks: set[str]) -> float | None:
     """None for an empty cell and NaN for an error. `marks` are the decimal marks used near it."""
     if not isinstance(cell, str):
         return cell
@@ -93,9 +108,8 @@ def number(cell: Cell, marks: set[str], unit: str = "") -> float | None:
     mark = _mark(digits) or (
         min(marks) if len(marks) == 1 and not exponent else "," if "," in digits else "."
     )
-    if not _is_grouped(digits, mark) or not (suffix in (None, "%") or same_unit(suffix, unit)):
-        raise SondageError(
-            f'"{cell}" is not a number' + (f" in {unit}." if unit and suffix else ".")
-        )
+    if not _is_grouped(digits, mark):
+        raise SondageError(f'"{cell}" is not a number.')
     plain = digits.replace("." if mark == "," else ",", "").replace(",", ".")
-    return (Percent if suffix == "%" else float)(sign + plain + exponent.replace("D", "e"))
+    value = float(sign + plain + exponent.replace("D", "e"))
+    return Shown(value, suffix, is_typed=True) if suffix else value

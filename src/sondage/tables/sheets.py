@@ -3,99 +3,109 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from sondage import checks
 from sondage.errors import SondageError
-from sondage.lazy import cached_property
 from sondage.tables import grids, numbers, text
 from sondage.tables.cells import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Cell, Line, Page
+from sondage.tables.statistics import LABEL
+from sondage.tables.units import without_unit
 
 HEADER_WITHIN = 200  # lines
-SUMMARY = re.compile(
-    r"((grand |sub)?totals?|sum|mean|average|avg|median|std ?dev|summe|mittelwert):?", re.IGNORECASE
-)
-STATISTIC = re.compile(r"(max|min|best|mean|average|total|std|sd)(imum)?\b.*", re.IGNORECASE)
-WITH_UNIT = re.compile(r"(.+?)[\s_]*(?:\((.*)\)|\[(.*)\]|(?:\s/|/\s|/(?=[%°]))\s*(.+)|(%))")
 
 
+@lru_cache(maxsize=4096)
 def folded(heading: str) -> str:
     return re.sub(r"[\s_\-]+", " ", checks.plain(heading)).strip(" :*#")
 
 
-def without_unit(heading: str) -> tuple[str, str]:
-    """From "Temp /°C" or "Temp (°C)", both parts."""
-    found = WITH_UNIT.fullmatch(" ".join(heading.split())) if len(heading) < 200 else None
-    return (found[1], "".join(filter(None, found.groups()[1:]))) if found else (heading, "")
-
-
 @dataclass(frozen=True)
 class Sheet:
-    name: str
+    name: str  # for messages
     headings: list[str]
     units: list[str]  # from a row under the headings
+    groups: list[str]  # from a row over them, such as "Inputs" and "Results"
     rows: list[int]  # their numbers
     columns: list[list[Cell]]
-    passed_over: list[int]  # rows of totals or remarks
+    merged: list[set[int]]  # in each column, the numbers of rows that continue a merged cell
+    passed_over: list[int]  # rows of units, totals or remarks
     delimiter: str
-    pages: int = 1  # in its file
-    source: str = ""  # what tells it from every other sheet
-
-    @cached_property
-    def _marks(self) -> set[str]:
-        """With nothing to go by, a point is a decimal point unless semicolons suggest otherwise."""
-        return numbers.decimal_marks(cell for cells in self.columns for cell in cells[:500])
+    encoding: str
+    is_alone: bool = True  # is it all that its file holds?
+    source: str = ""  # the file's name and the tab
 
     def place(self, row: int, column: int) -> str:
         return f'{self.name}, row {self.rows[row]}, column "{self.headings[column]}"'
 
-    def numbers(self, column: int, unit: str = "") -> list[float | None]:
-        cells = self.columns[column]
-        marks = numbers.decimal_marks(cells[:2000]) or self._marks
-        if not marks and self.delimiter != ";" and not any("," in str(cell) for cell in cells):
-            marks = {"."}
-        found: list[float | None] = []
+    def marks(self, column: int, used: Collection[int] = ()) -> set[str]:
+        beside = [self.columns[other] for other in used if other != column]
+        return numbers.decimal_marks(self.columns[column], beside, self.delimiter)
+
+    def numbers(self, column: int, used: Collection[int] = ()) -> list[float | None]:
+        """`used` are the other columns of numbers that are being read."""
+        marks, found = self.marks(column, used), list[float | None]()
         has_points = marks == {"."}
-        for row, cell in enumerate(cells):
+        for row, cell in enumerate(self.columns[column]):
             plain = has_points and isinstance(cell, str) and numbers.PLAIN.fullmatch(cell)
             try:
-                found.append(float(cell or 0) if plain else numbers.number(cell, marks, unit))
+                found.append(float(cell or 0) if plain else numbers.number(cell, marks))
             except SondageError as error:
                 raise SondageError(f"{self.place(row, column)}: {error}") from None
         return found
 
     def words(self, column: int) -> list[str | None]:
-        return [
-            f"{cell:.15g}" if isinstance(cell, float) else cell for cell in self.columns[column]
-        ]
+        return [as_word(cell) if isinstance(cell, float) else cell for cell in self.columns[column]]
+
+    def without(self, indices: Collection[int]) -> "Sheet":
+        """With these rows passed over."""
+        if not indices:
+            return self
+        kept = [i for i in range(len(self.rows)) if i not in indices]
+        return replace(
+            self,
+            rows=[self.rows[i] for i in kept],
+            columns=[[cells[i] for i in kept] for cells in self.columns],
+            passed_over=sorted([*self.passed_over, *(self.rows[i] for i in indices)]),
+        )
 
 
-def read(path: Path, wanted: Collection[str] = (), title: str | None = None) -> Sheet:
+def as_word(cell: float) -> str:
+    return getattr(cell, "digits", "") or f"{cell:.15g}"
+
+
+def read(
+    path: Path, wanted: Collection[str] = (), title: str | None = None, encoding: str | None = None
+) -> Sheet:
     """The table whose headings best match those `wanted`. `title` picks a sheet of a workbook."""
     known = set(map(folded, wanted))
     try:
-        pages = [page for page in _pages(path) if page.lines and title in (None, page.title)]
+        everything = [page for page in _pages(path, encoding) if page.lines or page.is_hidden]
+        pages = [page for page in everything if page.lines and title in (None, page.title)]
         if not pages:
-            raise SondageError("It is empty." if title is None else f'It has no sheet "{title}".')
+            lacks = "It is empty." if title is None else f'It has no sheet "{title}".'
+            has_hidden = any(page.is_hidden for page in everything)
+            raise SondageError(f"{lacks} Hidden sheets are not read." if has_hidden else lacks)
         found = [(*_header(page.lines, known), page) for page in pages]
         best = [each for each in found if each[0] == max(score for score, _, _ in found)]
         if len(best) > 1:
             titles = ", ".join(f'"{page.title}"' for _, _, page in best)
             raise SondageError(f"The sheets {titles} could each be meant. Name one with --sheet.")
-        return replace(
-            _sheet(str(path), best[0][2], best[0][1]),
-            pages=len(pages),
-            source=source_of(path, best[0][2].title),
-        )
+        ((_, header, page),) = best
+        is_alone = len(everything) == 1 and not page.has_extras
+        source = source_of(path, page.title)
+        return replace(_sheet(str(path), page, header), is_alone=is_alone, source=source)
     except SondageError as error:
         raise SondageError(f"{path}: {error}") from None
 
 
 def source_of(path: Path, title: str) -> str:
-    return f"{path.resolve()} {title}".strip()
+    """With no folder, so that a sheet can be moved, and a campaign says nothing of its machine."""
+    return f"{path.name} {title}".strip()
 
 
-def _pages(path: Path) -> list[Page]:
+def _pages(path: Path, encoding: str | None) -> list[Page]:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -113,7 +123,7 @@ def _pages(path: Path) -> list[Page]:
         return workbook.pages(data)
     if data.count(b"\n") > MAX_ROWS:
         raise SondageError(f"It is over the limit of {MAX_ROWS} rows.")
-    return [text.page(data)]
+    return [text.page(data, encoding)]
 
 
 def _filled(line: Line) -> list[Cell]:
@@ -151,53 +161,79 @@ def _sheet(name: str, page: Page, header: int) -> Sheet:
     first, *below = page.lines[header:]
     if all(map(numbers.is_number, _filled(first))):
         raise SondageError("It has no row of headings above its numbers.")
-    if len(first.cells) > MAX_COLUMNS:
-        raise SondageError(f"It is over the limit of {MAX_COLUMNS} columns.")
-    headings = ["" if cell is None else str(cell) for cell in first.cells]
     lines = [line for line in below if line.cells != first.cells]
-    width, units = len(headings), [""] * len(headings)
-    has_numbers = any(numbers.is_number(cell) for line in lines[:50] for cell in line.cells)
-    passed_over, remarks, kept = list[int](), list[int](), list[Line]()
-    for line in lines:
-        filled = _filled(line)
-        wordy = not any(map(numbers.is_number, filled))
-        if line.is_comment:
-            remarks.append(line.number)
-        elif has_numbers and wordy and not kept and len(passed_over) < 2:
-            units = [
-                unit or str(cell or "").strip("()[] ")
-                for unit, cell in zip(units, line.cells + [None] * width, strict=False)
-            ]
-            passed_over.append(line.number)
-        elif (
-            (kept and len(filled) < len(_filled(kept[-1])) and STATISTIC.fullmatch(str(filled[0])))
-            or (wordy and len(filled) == 1 < width and has_numbers)
-            or SUMMARY.fullmatch(str(filled[0]))
-        ):
-            passed_over.append(line.number)
-        elif page.delimiter and (
-            any(line.cells[width:])
-            or (page.delimiter in (text.WIDE, text.SPACE) and len(line.cells) < width)
-        ):
-            if wordy:
-                passed_over.append(line.number)
-                continue
-            raise SondageError(
-                f"Row {line.number} has {len(line.cells)} cells under {width} headings, so they "
-                "cannot be told apart. Put quotation marks around a cell that holds the separator."
-            )
-        else:
-            kept.append(line)
+    width = min(first.width, max(len(line.cells) for line in [first, *lines]))
+    if width > MAX_COLUMNS:
+        raise SondageError(f"It is over the limit of {MAX_COLUMNS} columns.")
+    headings = _texts(first, width)
+    for i in range(1, width):
+        if not headings[i] and (first.number, i) in page.merged:
+            headings[i] = headings[i - 1]
+    unit_lines, kept = _body(lines, first.width, page.delimiter)
     columns = [
         [line.cells[i] if i < len(line.cells) else None for line in kept] for i in range(width)
     ]
-    used = [i for i in range(width) if headings[i] or any(cell is not None for cell in columns[i])]
+    # A heading that is merged across only stands for the further columns that hold something.
+    named = [bool(heading) for heading in _texts(first, width)]
+    used = [i for i in range(width) if named[i] or any(cell is not None for cell in columns[i])]
+    units = _units(unit_lines, headings)
+    groups = _groups(page.lines[header - 1], first, width) if header else [""] * width
     return Sheet(
         name,
-        [headings[i] for i in used],
-        [units[i] for i in used],
-        [line.number for line in kept],
-        [columns[i] for i in used],
-        sorted(passed_over + remarks),
-        page.delimiter,
+        headings=[headings[i] for i in used],
+        units=[units[i] for i in used],
+        groups=[groups[i] for i in used],
+        rows=[line.number for line in kept],
+        columns=[columns[i] for i in used],
+        merged=[{row for row, column in page.merged if column == i} for i in used],
+        passed_over=sorted({line.number for line in lines} - {line.number for line in kept}),
+        delimiter=page.delimiter,
+        encoding=page.encoding,
     )
+
+
+def _texts(line: Line, width: int) -> list[str]:
+    texts = ["" if cell is None else str(cell) for cell in line.cells[:width]]
+    return texts + [""] * (width - len(texts))
+
+
+def _body(lines: list[Line], width: int, delimiter: str) -> tuple[list[Line], list[Line]]:
+    """The lines of units under the headings, and those of data. The rest are remarks."""
+    has_numbers = any(numbers.is_number(cell) for line in lines[:50] for cell in line.cells)
+    is_aligned = delimiter in (text.WIDE, text.SPACE)
+    unit_lines, kept = list[Line](), list[Line]()
+    for line in (line for line in lines if not line.is_comment):
+        is_wordy = not any(map(numbers.is_number, line.cells))
+        is_misfit = len(line.cells) > width or (is_aligned and line.width < width)
+        if is_wordy and has_numbers and not kept and len(unit_lines) < 2:
+            unit_lines.append(line)
+        elif is_wordy and (is_misfit or (has_numbers and len(_filled(line)) == 1 < width)):
+            continue
+        elif not is_misfit:
+            kept.append(line)
+        elif not LABEL.fullmatch(str(_filled(line)[0])):
+            raise SondageError(
+                f"Row {line.number} has {line.width} cells under {width} headings, so they "
+                "cannot be told apart. Put quotation marks around a cell that holds the separator."
+            )
+    return unit_lines, kept
+
+
+def _units(lines: list[Line], headings: list[str]) -> list[str]:
+    units = [""] * len(headings)
+    for line in reversed(lines):
+        for i, cell in enumerate(_texts(line, len(headings))):
+            is_blank = cell.strip("()[] ").casefold() in {*numbers.BLANKS, "", "data"}
+            if not is_blank and cell != headings[i]:  # a heading may be merged over both rows
+                units[i] = cell.strip("()[] ")
+    return units
+
+
+def _groups(above: Line, header: Line, width: int) -> list[str]:
+    """Titles over the headings, each of which reaches to the next. One alone is the table's."""
+    titles = _texts(above, width)
+    if above.number != header.number - 1 or above.is_comment or not any(titles[1:]):
+        return [""] * width
+    for i in range(1, width):
+        titles[i] = titles[i] or titles[i - 1]
+    return titles

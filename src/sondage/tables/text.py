@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from sondage.errors import SondageError
@@ -13,22 +14,43 @@ from sondage.tables.cells import Cell, Line, Page
 WIDE, SPACE = "  ", " "
 DELIMITERS = ("\t", ";", ",", "|", SPACE, WIDE)  # of two that fit as well, the first is taken
 SAMPLED = 300  # lines
+ENCODINGS = ("utf-16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030")  # besides UTF-8
 COMMENT = re.compile(r"\s*#(?!DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 # A spreadsheet would run such a cell as a formula, so it is written behind an apostrophe.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
-def decoded(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+def decoded(data: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and the encoding that it was taken to be in."""
+    encoding = encoding or _encoding(data)
+    try:
+        text = data.decode(encoding)
+    except LookupError:
+        raise SondageError(f'"{encoding}" is not an encoding, as "cp1250" is.') from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise SondageError(
+            f'It is not text in {encoding}. Name its --encoding, or save it as "CSV UTF-8".'
+        )
+    return text.lstrip("\ufeff"), encoding
 
-    if not (readings := from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)):
-        raise SondageError('It is not text. Save it as "CSV UTF-8" or as .xlsx.')
-    # UTF-8 comes first whatever its rank: a lone "−" can look likelier as Windows-1252.
-    return str(max(readings, key=lambda reading: reading.encoding == "utf_8"))
+
+def _encoding(data: bytes) -> str:
+    with suppress(UnicodeError):  # valid UTF-8 is no accident, and the detector is slow to load
+        data.decode()
+        return "utf-8"
+    import chardet
+
+    # Numbers say nothing of the language, and would drown the few words that do.
+    words = (cell for cell in re.split(rb"[,;\t\n]", data) if not cell.isascii())
+    sample = b" ".join(islice(words, SAMPLED))
+    return chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
 
 
-def page(data: bytes) -> Page:
-    lines = io.StringIO(decoded(data).lstrip("\ufeff").rstrip("\x1a"), newline=None).readlines()
+def page(data: bytes, encoding: str | None = None) -> Page:
+    text, encoding = decoded(data, encoding)
+    lines = io.StringIO(text.rstrip("\x1a"), newline=None).readlines()
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)):
         lines[0], delimiter = "\n", hint[1]
     else:
@@ -37,7 +59,8 @@ def page(data: bytes) -> Page:
         )
         sample = sample or lines[:SAMPLED]
         delimiter = max(DELIMITERS, key=lambda candidate: _evenness(sample, candidate))
-    return Page([line for line in _lines(lines, delimiter) if any(line.cells)], delimiter=delimiter)
+    filled = [line for line in _lines(lines, delimiter) if line.cells]
+    return Page(filled, delimiter=delimiter, encoding=encoding)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -68,16 +91,16 @@ def _lines(lines: list[str], delimiter: str) -> Iterator[Line]:
     while number < len(lines):
         line, first = lines[number], number + 1
         number += 1
-        cells = (
-            _split(line, delimiter)
-            if '"' in line or delimiter in (WIDE, SPACE)
-            else line.split(delimiter)
-        )
+        is_simple = '"' not in line and delimiter not in (WIDE, SPACE)
+        # Spreadsheets pad a row with thousands of empty cells, if some far cell was ever touched.
+        body = line.rstrip(f"{delimiter}\n")
+        cells = body.split(delimiter) if is_simple else _split(body, delimiter)
+        padding = 0 if delimiter in (WIDE, SPACE) else line.count(delimiter, len(body))
         # Among delimited rows, one that starts with # and has every cell is sample #1, say.
-        if COMMENT.match(line) and (delimiter in (WIDE, SPACE) or len(cells) != width):
-            bare = line.lstrip()[1:]
-            yield Line(first, [_cell(cell) for cell in _split(bare, delimiter)], is_comment=True)
-            width = len(cells) if len(cells) > 1 and not width else width
+        if COMMENT.match(line) and (delimiter in (WIDE, SPACE) or len(cells) + padding != width):
+            bare = body.lstrip()[1:]
+            yield _line(first, _split(bare, delimiter), padding)._replace(is_comment=True)
+            width = len(cells) + padding if len(cells) + padding > 1 and not width else width
             continue
         if '"' in line and delimiter not in (WIDE, SPACE) and line.count('"') % 2:
             reader = csv.reader(
@@ -87,14 +110,21 @@ def _lines(lines: list[str], delimiter: str) -> Iterator[Line]:
                 strict=True,
             )
             try:
-                cells = next(reader)
+                cells, padding = next(reader), 0
             except csv.Error:
                 raise SondageError(
                     f"Row {first} opens a quotation mark that is not closed."
                 ) from None
             number += reader.line_num - 1
-        width = max(width, len(cells))
-        yield Line(first, [_cell(cell) for cell in cells])
+        width = max(width, len(cells) + padding)
+        yield _line(first, cells, padding)
+
+
+def _line(number: int, texts: list[str], padding: int) -> Line:
+    cells = list(map(_cell, texts))
+    while cells and cells[-1] is None:
+        cells.pop()
+    return Line(number, cells, len(texts) + padding)
 
 
 def _cell(text: str) -> Cell:

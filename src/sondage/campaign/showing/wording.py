@@ -143,6 +143,16 @@ def rows_of(table: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 
 
+def overview(table: Mapping[str, list[Any]], spec: Spec) -> Summary:
+    """Only what the model uses, so that a row fits on a line."""
+    names = ["run", "status", *spec.variables, *spec.modelled]
+    rows = rows_of({name: [v if v == v else None for v in table[name]] for name in names})
+    cells = [["-" if v is None else mending.shown(v) for v in row.values()] for row in rows]
+    widths = [max(map(len, column)) for column in zip(names, *cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (names, *cells)]
+    return Summary(rows, lines if rows else ["No runs yet."])
+
+
 def status(found: Findings, advice: Advice) -> Summary:
     now, (answer, findings) = found.now, _findings(found)
     spent = now.spending.total if now.spec.cost else None
