@@ -1,5 +1,6 @@
 """The plan and Blop's optimiser, under a real RunEngine with simulated devices."""
 
+import asyncio
 import threading
 from itertools import count
 
@@ -10,16 +11,20 @@ import pytest
 from blop.plan_stubs import navigate_to_best
 from blop.protocols import OptimizationProblem
 from bluesky import Msg, RunEngine
+from bluesky.simulators import RunEngineSimulator, check_limits, summarize_plan
+from bluesky.suspenders import SuspendFloor
 from bluesky.utils import FailedStatus, RunEngineInterrupted
-from ophyd import Signal
+from ophyd import Signal, SoftPositioner
 from ophyd.sim import SynAxis, SynSignal
 from ophyd.status import Status
+from ophyd.utils import LimitError
 
 import sondage as sd
 from sondage.integrations.blop import Optimizer
 from sondage.integrations.bluesky import steer
 
 SLIP = 0.01  # between where the motor is sent and where it arrives
+PATIENCE = 20  # seconds: only a fault makes a test wait this long
 
 
 class Beamline:
@@ -27,7 +32,10 @@ class Beamline:
 
     def __init__(self):
         self.motor, exposures = SynAxis(name="x", readback_func=lambda x: x + SLIP), count()
-        self.detector = SynSignal(lambda: self.truth() + 1e-6 * next(exposures), name="flux")
+        self.beam = Signal(name="beam", value=1)
+        self.detector = SynSignal(
+            lambda: self.beam.get() * (self.truth() + 1e-6 * next(exposures)), name="flux"
+        )
         self.engine, self.events, self.stops = RunEngine(call_returns_result=True), {}, []
         self.engine.subscribe(lambda _, e: self.events.update({e["seq_num"]: e}), "event")
         self.engine.subscribe(lambda _, stop: self.stops.append(stop["exit_status"]), "stop")
@@ -51,6 +59,28 @@ class Beamline:
         with pytest.raises(RunEngineInterrupted):
             self.engine(bpp.plan_mutator(self.plan(), pausing))
 
+    def suspend_without_beam(self, then=None):
+        """Once the engine is suspended, `then` is called: by default, the beam comes back."""
+
+        def suspended():
+            self.suspended.set()
+            threading.Timer(0.1, then or (lambda: self.beam.put(1))).start()
+            yield Msg("null")
+
+        self.suspended = threading.Event()
+        self.engine.install_suspender(SuspendFloor(self.beam, 0.5, pre_plan=suspended))
+
+    def drop_beam_at(self, command, occurrence):
+        """Just before that message is carried out, and in the detector's last reading too."""
+        seen = count(1)
+
+        def dropping(message):
+            if message.command == command and next(seen) == occurrence:
+                self.beam.put(0)
+                self.detector.put(0)
+
+        self.engine.msg_hook = dropping
+
     def column(self, name):
         return self.campaign.table(doubts=False)[name]
 
@@ -70,7 +100,25 @@ class Beamline:
 @pytest.fixture
 def line():
     yield Beamline()
-    assert not [thread for thread in threading.enumerate() if thread.name == "sondage-plan"]
+    join_loops()
+
+
+def join_loops():
+    for thread in threading.enumerate():
+        if thread.name == "sondage-plan":
+            thread.join(PATIENCE)
+            assert not thread.is_alive()
+
+
+def on_call(number, action):
+    """A function for `context=`, which makes that ask last as long as the action does."""
+    calls = count(1)
+
+    def context():
+        if next(calls) == number:
+            action()
+
+    return context
 
 
 def test_the_plan_finds_the_peak_from_achieved_positions(line):
@@ -84,7 +132,11 @@ def test_the_plan_finds_the_peak_from_achieved_positions(line):
 
 @pytest.mark.parametrize(
     ("command", "occurrence"),
-    [*((c, 2) for c in ("checkpoint", "set", "trigger", "create", "save")), ("checkpoint", 4)],
+    [
+        *((command, 2) for command in ("null", "set", "trigger", "create", "save", "sleep")),
+        *(("checkpoint", occurrence) for occurrence in (2, 3, 6)),
+        *(("wait_for", occurrence) for occurrence in (1, 2, 3, 4)),
+    ],
 )
 def test_a_pause_anywhere_loses_and_doubles_nothing(line, command, occurrence):
     line.pause(command, occurrence)
@@ -96,7 +148,7 @@ def test_a_pause_anywhere_loses_and_doubles_nothing(line, command, occurrence):
 
 
 @pytest.mark.parametrize("ending", ["abort", "stop", "halt"])
-@pytest.mark.parametrize(("command", "status"), [("set", "cancelled"), ("save", "done")])
+@pytest.mark.parametrize(("command", "status"), [("set", "cancelled"), ("save", "excluded")])
 def test_an_ended_plan_keeps_what_was_saved_and_can_be_run_again(line, ending, command, status):
     line.pause(command, 2)
     getattr(line.engine, ending)()
@@ -104,6 +156,92 @@ def test_an_ended_plan_keeps_what_was_saved_and_can_be_run_again(line, ending, c
     assert line.told() == line.saved()
     line.engine(line.plan(1))
     assert line.column("status") == ["done", status, "done"]
+
+
+def test_the_beam_drops_while_a_run_is_chosen(line):
+    def drop_beam():
+        line.beam.put(0)
+        assert line.suspended.wait(PATIENCE)
+
+    line.suspend_without_beam()
+    line.engine(line.plan(context=on_call(2, drop_beam)))
+    assert line.column("status") == ["done"] * 3
+    assert line.told() == line.saved()
+    assert 0 not in line.column("flux")
+
+
+@pytest.mark.parametrize("rewinds", [True, False])
+@pytest.mark.parametrize("command", ["set", "trigger", "create", "save"])
+def test_the_beam_drops_while_a_run_is_measured(line, command, rewinds):
+    line.engine.rewindable = rewinds
+    line.suspend_without_beam()
+    line.drop_beam_at(command, 2)
+    line.engine(line.plan())
+    assert line.suspended.is_set()
+    assert line.column("status") == ["done"] * 3
+    assert line.column("flux") == pytest.approx(
+        1 - (np.array(line.column("x")) - 0.3) ** 2, abs=1e-4
+    )
+
+
+def test_a_reading_that_a_suspension_touched_does_not_count_after_an_abort(line):
+    line.suspend_without_beam(then=line.engine.abort)
+    line.drop_beam_at("save", 2)
+    with pytest.raises(RunEngineInterrupted):
+        line.engine(line.plan())
+    assert line.column("status") == ["done", "excluded"]
+    assert line.told() == line.saved()
+
+
+def test_the_event_loop_is_free_while_the_campaign_works(line, monkeypatch):
+    def ping(*_):
+        asyncio.run_coroutine_threadsafe(asyncio.sleep(0), line.engine.loop).result(PATIENCE)
+
+    def evaluate(data):
+        ping()
+        return data["flux"]
+
+    closing = sd.Advice(False, "Go on.")
+    monkeypatch.setattr("sondage.campaign.loop.advise", lambda _: ping() or closing)
+    plan = line.plan(2, context=ping, evaluate=evaluate, progress=ping)
+    assert line.engine(plan).plan_result is closing
+
+
+@pytest.mark.parametrize("ending", ["abort", "stop", "halt"])
+def test_a_plan_ends_without_waiting_for_an_ask(line, ending):
+    has_ended = threading.Event()
+
+    def end():
+        getattr(line.engine, ending)()
+        assert has_ended.wait(PATIENCE)
+
+    with pytest.raises(RunEngineInterrupted):
+        line.engine(line.plan(context=on_call(2, end)))
+    assert (line.column("status"), len(line.stops)) == (["done"], 1)
+    threading.Timer(0.2, has_ended.set).start()
+    line.engine(line.plan(1))
+    assert line.column("status") == ["done", "cancelled", "done"]
+
+
+@pytest.mark.parametrize(
+    "dry_run", [summarize_plan, check_limits, list, RunEngineSimulator().simulate_plan]
+)
+def test_a_dry_run_writes_nothing(line, dry_run, tmp_path):
+    line.campaign = sd.Campaign({"x": (-1, 1)}, sd.Maximize("flux"), path=tmp_path)
+    dry_run(line.plan())
+    assert line.campaign.history() == []
+
+
+def test_a_dry_run_shows_the_ends_of_the_ranges_and_cannot_be_run(line):
+    campaign = sd.Campaign({"x": (-1, 2), "foil": ["Cu", "Ni", "Ag"]}, sd.Maximize("flux"))
+    motors = [SoftPositioner(name="x", limits=(-1, 1.9), init_pos=0), Signal(name="foil")]
+    with pytest.raises(LimitError):
+        check_limits(steer(campaign, [line.detector], motors, 5))
+    messages = list(steer(campaign, [line.detector], motors, 5))
+    assert {m.args[0] for m in messages if m.command == "set"} == {-1, 2, "Cu", "Ni", "Ag"}
+    with pytest.raises(sd.SondageError, match="Nothing was moved"):
+        line.engine(messages)
+    assert motors[0].position == 0
 
 
 def test_a_motor_that_fails(line):
