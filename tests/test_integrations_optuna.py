@@ -86,6 +86,44 @@ def test_several_objectives_a_constraint_and_reserved_names():
     assert sum(trial.constraints["run"] < 0.01 for trial in study.trials[10:]) == 6
 
 
+def cliff(beyond, within):
+    """The best value is just where the constraint breaks. One that is None is not set."""
+
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        if (constraint := beyond if x > 0.5 else within) is not None:
+            trial.set_constraint("c", constraint)
+        return -x
+
+    return objective
+
+
+@pytest.mark.parametrize(
+    ("beyond", "within"), [(math.inf, -1), (1e300, -math.inf), (math.inf, None)]
+)
+def test_an_infinite_constraint_is_avoided_from_the_first_trials(beyond, within):
+    study = optuna.create_study(sampler=Sampler(seed=0))
+    for x in (0.9, 0.7):
+        study.enqueue_trial({"x": x})
+    study.optimize(cliff(beyond, within), 30)
+    assert sum(trial.params["x"] > 0.5 for trial in study.trials[15:]) <= 7
+    assert 0.4 < study.sampler.campaign.best().at["x"] <= 0.5
+    assert_mirrored(study)
+
+
+def test_infinite_and_nan_constraints_are_told_once_after_a_restart(tmp_path):
+    study = optuna.create_study()
+    for x, c in enumerate([-math.inf, math.inf, math.nan, -3.0]):
+        attributes = {"system_attrs": {"constraints": [c]}, "distributions": {"x": UNIT}}
+        study.add_trial(optuna.create_trial(params={"x": x / 4}, value=x, **attributes))
+    for c in (-30, -300):
+        study.sampler = Sampler(path=tmp_path, deterministic_objective=True)
+        study.optimize(lambda trial, c=c: trial.set_constraint("0", c) or bowl(trial), 1)
+    assert column(study, "status") == ["done", "failed", "failed", "done", "done", "done"]
+    assert column(study, "0")[0] == -3
+    assert_mirrored(study)
+
+
 def test_enqueued_and_added_trials_are_told_once():
     study = studied(bowl, 2)
     study.enqueue_trial({"x": 0.25})

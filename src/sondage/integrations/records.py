@@ -1,13 +1,16 @@
 """Runs as hosts pass them: plain records, with keys of their own, and sometimes more than once."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import sondage as sd
 from sondage.campaign.intake import UNREAD, names
 from sondage.campaign.recognising import alike
+from sondage.integrations import infinities
 
 ID = "_id"
 
@@ -21,6 +24,10 @@ def labelled(options: Sequence[Any]) -> dict[str, Any]:
     if not all(words) or len(set(words)) < len(words):
         words = [f"{i}: {word}".strip() for i, word in enumerate(words)]
     return dict(zip(words, options, strict=True))
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def context_now(context: Situated) -> Mapping[str, Any] | None:
@@ -48,6 +55,11 @@ def runs_of(campaign: sd.Campaign) -> set[int]:
     return set(campaign.table(doubts=False)["run"])
 
 
+def runs_by_id(campaign: sd.Campaign) -> dict[int, Row]:
+    table = campaign.table(doubts=False)
+    return {run: {name: table[name][i] for name in table} for i, run in enumerate(table["run"])}
+
+
 def tell(
     campaign: sd.Campaign,
     rows: Sequence[Row],
@@ -71,18 +83,22 @@ def tell(
 
 
 def _tell(campaign: sd.Campaign, rows: Sequence[Row]) -> dict[int, Row]:
-    spec = campaign.spec
+    spec, finite = campaign.spec, infinities.made_finite(campaign, rows)
     needed = {*spec.admitted, *spec.limited}
-    if len(rows) > 1 and all(needed <= row.keys() for row in rows):
+    is_plain = (needed <= row.keys() and not infinities.broken(campaign, row) for row in rows)
+    if len(rows) > 1 and all(is_plain):
         with suppress(sd.SondageError):  # then it recorded nothing, and the rows go one by one
-            return dict(zip(campaign.tell(rows), rows, strict=False))
+            return dict(zip(campaign.tell(finite), rows, strict=False))
     told: dict[int, Row] = {}
     errors = []
-    for row in rows:
+    for row, readable in zip(rows, finite, strict=True):
         try:
             if missing := sorted(needed - row.keys()):
                 raise sd.SondageError(f"It has no {', '.join(missing)}. If that failed, give nan.")
-            told |= dict.fromkeys(campaign.tell(row), row)
+            ((run, status),) = campaign.tell(readable).items()
+            told[run] = row
+            if (broken := infinities.broken(campaign, row)) and status != "excluded":
+                campaign.fail(run, "conditions", f"{broken[0]} is infinitely far beyond its limit.")
         except sd.SondageError as error:
             errors.append(f"The first is {row}. {error}")
     if errors:
@@ -102,25 +118,30 @@ def _sifted(
     so equal rows that come together are repeats. An id that is not trusted may be another
     campaign's, and counts only if the settings bear it out.
     """
-    table, variables = campaign.table(doubts=False), list(campaign.spec.variables)
+    spec, table = campaign.spec, campaign.table(doubts=False)
+    variables, constraints = list(spec.variables), spec.limited.keys() - spec.admitted.keys()
+    plain = _as_dumped if not trust_ids and _are_dumped(rows) else _plain
     claimed = {row.get("run") for row in rows if trust_ids}
     statuses = zip(table["run"], table["status"], strict=True)
     if any(run in claimed and status not in UNREAD for run, status in statuses):
         resumed = None  # a result that is known by its id shows that a whole table has come again
-    wanted = {_plain(row.get(variables[0])) for row in rows}  # spares most runs a closer look
+    wanted = {plain(row.get(variables[0])) for row in rows}  # spares most runs a closer look
     at: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for i, first in enumerate(table[variables[0]]):
-        if _plain(first) in wanted and table["run"][i] not in claimed:
-            run = {name: _plain(column[i]) for name, column in table.items()}
+        if plain(first) in wanted and table["run"][i] not in claimed:
+            run = {name: plain(column[i]) for name, column in table.items()}
             at[tuple(run[name] for name in variables)].append(run)
     news, overtaken = [], []
     for row in rows:
         given = {name: value for name, value in row.items() if name != "run"}
-        runs = at[tuple(_plain(given.get(name)) for name in variables)]
+        values = {name: plain(value) for name, value in given.items()}
+        # A constraint with no number may be held as a stand-in.
+        values = {k: v for k, v in values.items() if v is not None or k not in constraints}
+        runs = at[tuple(values.get(name) for name in variables)]
         known = (run for run in runs if resumed is None or run["run"] in resumed)
         if trust_ids and "run" in row:
             news.append(row)
-        elif held := next((run for run in known if _holds(run, given)), None):
+        elif held := next((run for run in known if _holds(run, values)), None):
             runs.remove(held)
             (resumed or set()).discard(held["run"])
         elif own := next((run for run in runs if run["run"] == row.get("run")), None):
@@ -134,8 +155,8 @@ def _sifted(
     return news, overtaken
 
 
-def _holds(run: Row, row: Row) -> bool:
-    same = all(run.get(name) == _plain(value) for name, value in row.items())
+def _holds(run: Row, values: Row) -> bool:
+    same = all(run.get(name) == value for name, value in values.items())
     return same and run["status"] not in UNREAD
 
 
@@ -144,6 +165,18 @@ def _plain(value: Any) -> Any:
     if isinstance(value, str):
         return value or None
     try:
-        return alike(float(value))
+        return None if infinities.is_infinite(value) else alike(float(value))
     except (TypeError, ValueError):
         return None
+
+
+def _as_dumped(value: Any) -> Any:
+    """As it compares after a trip through pandas' JSON, which is how Xopt dumps its table."""
+    if not isinstance(value, float) or not math.isfinite(value):
+        return _plain(value)
+    has_exponent = not 1e-15 <= abs(value) <= 1e16
+    return _plain(float(f"{value:.10g}") if has_exponent else round(value, 10))
+
+
+def _are_dumped(rows: Sequence[Row]) -> bool:
+    return all(_as_dumped(value) == _plain(value) for row in rows for value in row.values())

@@ -18,11 +18,10 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 import sondage as sd
-from sondage.campaign.intake import LARGEST
 from sondage.campaign.results import noise_names
 from sondage.campaign.spec import RESERVED
 from sondage.checks import within
-from sondage.integrations import records
+from sondage.integrations import infinities, records
 from sondage.integrations.records import Row
 
 NOISE = sd.noise.Learnt(typical=0.1, width=1.6)  # unlike an instrument, an objective is often exact
@@ -72,6 +71,7 @@ class Mirror:
         self.campaign = sd.Campaign(variables, goals, **options)
         self._open: dict[int, int] = {}  # the run of each trial that was asked for here
         self._seen: set[int] = set()
+        self._in_use: set[str] = set()  # the constraints that some trial so far has set
 
     def _variable(self, name: str) -> Any:
         variable: Any
@@ -131,18 +131,31 @@ class Mirror:
             if run is not None:
                 self.campaign.cancel(run, str(error))
             return None
-        # A pruned trial's value is only its last report, and infinity is a way to say "failed".
         read = dict.fromkeys(self.campaign.spec.results, math.nan)
-        if trial.state == TrialState.COMPLETE:
-            read |= zip(self._values, trial.values, strict=True)
-            read |= {self._limits[k]: v for k, v in trial.constraints.items() if k in self._limits}
+        if trial.state == TrialState.COMPLETE:  # a pruned trial's value is only its last report
+            read |= self._objectives(trial) | self._constraints(trial)
         # Parameters that this campaign does not know are noise to it.
-        exact = self._exact and varying(trial.distributions).keys() <= self._names.keys()
-        for name, value in read.items():
-            row[name] = value if abs(value) <= LARGEST else math.nan
-            if exact and not math.isnan(row[name]):
-                row[f"{name}_sd"] = 0.0
-        return row | {"note": _note(trial)} | ({} if run is None else {"run": run})
+        if self._exact and varying(trial.distributions).keys() <= self._names.keys():
+            read |= {f"{name}_sd": 0.0 for name, v in read.items() if infinities.is_reading(v)}
+        return row | read | {"note": _note(trial)} | ({} if run is None else {"run": run})
+
+    def _objectives(self, trial: FrozenTrial) -> dict[str, float]:
+        """Infinity is a way to say "failed"."""
+        values = [math.nan if infinities.is_infinite(value) else value for value in trial.values]
+        return dict(zip(self._values, values, strict=True))
+
+    def _constraints(self, trial: FrozenTrial) -> dict[str, float]:
+        """As Optuna judges them: NaN is broken, and one that is not set is kept.
+
+        But trials from before a constraint was first set may never have been checked for it.
+        """
+        self._in_use.update(trial.constraints)
+        given = dict.fromkeys(self._in_use, -math.inf) | trial.constraints
+        return {
+            alias: math.inf if math.isnan(given[key]) else given[key]
+            for key, alias in self._limits.items()
+            if key in given
+        }
 
     def _settings(self, params: Mapping[str, Any]) -> Row:
         """Raises ValueError for a value that is far out of range, as an enqueued one can be."""
