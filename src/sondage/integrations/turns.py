@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from queue import SimpleQueue
-from threading import Lock, Thread
+from threading import Thread
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,7 +14,7 @@ Answer = Callable[[sd.Run], Any]  # a measuring function, for one run
 Progress = Callable[[sd.Run, Mapping[str, Any]], None]
 
 # A loop can outlive its host by one ask, and the next loop must not begin beside it.
-_IN_USE: WeakKeyDictionary[sd.Campaign, Lock] = WeakKeyDictionary()
+_ENDING: WeakKeyDictionary[sd.Campaign, Thread] = WeakKeyDictionary()
 
 
 class Ended(Exception):  # noqa: N818
@@ -35,11 +35,12 @@ class Turns:
         self.recorded: Future[None] = Future()  # the run that was last offered
         self.recorded.set_result(None)
         self._campaign, self._progress, self._options = campaign, progress, options
-        self._in_use = _IN_USE.setdefault(campaign, Lock())
+        self._predecessor = _ENDING.pop(campaign, None)
         self._answers: SimpleQueue[Answer] = SimpleQueue()
         self._is_ended = False
         # A daemon, or a program that is left with its host paused could never end.
-        Thread(target=self._loop, name="sondage-plan", daemon=True).start()
+        self._thread = Thread(target=self._loop, name="sondage-plan", daemon=True)
+        self._thread.start()
 
     def answer(self, answer: Answer) -> None:
         self.offer = Future()
@@ -48,12 +49,14 @@ class Turns:
     def end(self, answer: Answer) -> None:
         """Gives the last answer: to the run on offer, or else to one that is being chosen."""
         self._is_ended = True
+        _ENDING[self._campaign] = self._thread
         self._answers.put(answer)
 
     def _loop(self) -> None:
+        if self._predecessor:
+            self._predecessor.join()
         try:
-            with self._in_use:
-                advice = self._campaign.run(self._measure, progress=self._told, **self._options)
+            advice = self._campaign.run(self._measure, progress=self._told, **self._options)
             self.advice.set_result(advice)
         except BaseException as error:
             self.advice.set_exception(error)
