@@ -2,11 +2,13 @@
 
 from copy import deepcopy
 from io import StringIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pytest
 from gest_api.vocs import VOCS, ContextualVariable, ContinuousVariable
+from pydantic import TypeAdapter
 
 import sondage as sd
 from sondage.integrations.gest import Generator
@@ -160,3 +162,104 @@ def test_finalizing_cancels_its_own_points_and_takes_a_late_result():
     generator.finalize()
     generator.ingest([late | {"f": 1}])
     assert column(generator, "status") == ["open", "done", "cancelled"]
+
+
+@pytest.mark.parametrize("limit", [["LESS_THAN", 2], ["GREATER_THAN", 2]])
+def test_an_infinite_constraint_is_broken_or_kept(limit):
+    generator = Generator(vocs(constraints={"c": limit}))
+    outward = 1 if limit[0] == "LESS_THAN" else -1
+    beyond = [np.inf, -np.inf, 5, 1e300]
+    points = zip(generator.suggest(4), [1, 2, 3, -np.inf], beyond, strict=True)
+    rows = [point | {"f": f, "c": 2 + outward * by} for point, f, by in points]
+    generator.ingest(rows)
+    generator.ingest([{"x": 0.5, "f": 4, "c": 2 + outward * 50}])
+    generator.ingest(rows)
+    assert column(generator, "status") == ["failed", "done", "done", "failed", "done"]
+    assert column(generator, "cause")[0] == "conditions"
+    assert column(generator, "f")[:3] == [1, 2, 3]
+    assert column(generator, "c")[1] == 2 - outward * 5
+
+
+@pytest.mark.parametrize("is_spread", [True, False])
+@pytest.mark.parametrize(
+    ("outputs", "readings"),
+    [
+        ({"f": [3.0, 3.0, np.nan, 5.0]}, [3, 3, 5]),
+        ({"f": 3.0, "profile": np.arange(5.0)}, [3]),
+        ({"f": 3.0, "unlisted": np.zeros(5)}, [3]),
+    ],
+)
+def test_shots_are_repeats_and_traces_are_not(outputs, readings, is_spread):
+    generator = Generator(vocs(observables={"profile"}))
+    points = [*generator.suggest(), {"x": 0.123}]
+    table = pd.DataFrame([point | outputs | {"xopt_runtime": 0.1} for point in points])
+    if is_spread:
+        table = table.explode([name for name, value in outputs.items() if np.ndim(value)])
+    for _ in range(2):
+        generator.ingest(table.to_dict("records"))
+    generator.add_data(table)
+    assert column(generator, "f") == readings * 2
+    assert column(generator, "x") == [point["x"] for point in points for _ in readings]
+    assert np.isnan(column(generator, "profile")).all()
+
+
+def test_shots_need_only_their_id():
+    generator = Generator(vocs())
+    (point,) = generator.generate(1)
+    generator.ingest([{"_id": point["_id"], "f": [1, 2]}])
+    assert (column(generator, "x"), column(generator, "f")) == ([point["x"]] * 2, [1, 2])
+
+
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_edits_to_the_vocs_are_followed(is_kept, tmp_path):
+    generator = Generator(vocs(), seed=5, path=tmp_path if is_kept else None)
+    *points, late = generator.suggest(7)
+    generator.ingest([point | {"f": point["x"]} for point in points])
+    generator.vocs.variables["x"].domain[0] = 0.8
+    generator.vocs.objectives["f"] = "MINIMIZE"
+    generator.ingest([late | {"f": late["x"]}])
+    assert all(0.8 <= point["x"] <= 1 for point in generator.suggest(3))
+    assert generator.campaign.best().at["x"] == pytest.approx(0.8, abs=0.02)
+    assert (column(generator, "status")[:7], generator.campaign.spec.seed) == (["done"] * 7, 5)
+    generator.vocs = vocs(variables={"x": [0, 9]}, constraints={"c": ["LESS_THAN", 1]})
+    generator.ingest([{"x": 8, "f": 8, "c": 0.5}])
+    assert column(generator, "c")[-1] == 0.5
+
+
+@pytest.mark.parametrize("variables", [{"gas": {"N2", "Ar"}, "y": [0, 1]}, {"gas": {"He", "Ne"}}])
+def test_an_edit_that_the_runs_do_not_fit_stops_only_the_asking(variables):
+    generator = Generator(original := vocs(variables={"gas": {"N2", "Ar"}}))
+    (point,) = generator.suggest()
+    generator.vocs = vocs(variables=variables)
+    generator.ingest([point | {"f": 1}])
+    with pytest.raises(sd.SondageError, match="cannot follow the edit"):
+        generator.suggest()
+    generator.vocs = original
+    generator.suggest()
+    assert column(generator, "status") == ["done", "open"]
+
+
+def test_a_table_from_before_a_range_was_narrowed():
+    generator = Generator(vocs())
+    with pytest.warns(UserWarning, match="1 records lie far outside"):
+        generator.add_data(pd.DataFrame({"x": [0.5, 7], "f": [1, 2]}))
+    assert column(generator, "f") == [1]
+
+
+def test_a_dump_makes_the_same_generator_and_doubles_no_run(tmp_path):
+    options = {"seed": 3, "rules": ["x > 0.1"], "model": sd.Model(kernel="matern52")}
+    options |= {"results": {"f": sd.Result(unit="mm")}, "path": tmp_path}
+    generator = Generator(vocs(constraints={"c": ["LESS_THAN", 0]}), **options)
+    points = [*generator.suggest(2), {"x": 1 / 3}]
+    generator.ingest(rows := [point | {"f": point["x"] / 7e3, "c": -np.inf} for point in points])
+    again = Generator.model_validate(TypeAdapter(Any).dump_python(generator, mode="json"))
+    again.add_data(pd.read_json(StringIO(pd.DataFrame(rows).to_json()), precise_float=True))
+    assert again.model_dump() == generator.model_dump()
+    assert again.model_dump().keys() == {"vocs", *options}
+    assert column(again, "f") == [row["f"] for row in rows]
+
+
+def test_a_dump_says_what_it_could_not_hold():
+    dump = Generator(vocs(), rules=[lambda at: at["x"] > 0.5]).model_dump()
+    with pytest.raises(sd.SondageError, match="could not hold this generator's rules"):
+        Generator.model_validate(dump)
