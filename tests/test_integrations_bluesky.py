@@ -75,11 +75,12 @@ class Beamline:
         seen = count(1)
 
         def dropping(message):
+            self.commands.append(message.command)
             if message.command == command and next(seen) == occurrence:
                 self.beam.put(0)
                 self.detector.put(0)
 
-        self.engine.msg_hook = dropping
+        self.commands, self.engine.msg_hook = [], dropping
 
     def column(self, name):
         return self.campaign.table(doubts=False)[name]
@@ -177,7 +178,7 @@ def test_the_beam_drops_while_a_run_is_measured(line, command, rewinds):
     line.suspend_without_beam()
     line.drop_beam_at(command, 2)
     line.engine(line.plan())
-    assert line.suspended.is_set()
+    assert line.commands.count("set") == 4
     assert line.column("status") == ["done"] * 3
     assert line.column("flux") == pytest.approx(
         1 - (np.array(line.column("x")) - 0.3) ** 2, abs=1e-4
