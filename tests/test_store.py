@@ -117,8 +117,9 @@ def test_a_file_that_is_cut_short_gives_up_its_beginning(sondage):
     with_readings().tell([{"x": 5, "y": y} for y in range(500)])
     LOG.write_bytes(LOG.read_bytes()[:40_000])
     assert "sondage salvage" in sondage("runs", status=2).err
-    saved = sd.Campaign.salvage(".", "saved").table(doubts=False)["y"]
-    assert len(saved) > 150 and saved == list(range(len(saved)))
+    saved = sd.Campaign.salvage(".", "saved").table(doubts=False)
+    assert saved["y"][:150] == list(range(150))
+    assert saved["y"] == [run - 1 for run in saved["run"]]
 
 
 def test_a_log_with_a_gap_opens_with_all_that_it_holds(sondage):

@@ -139,7 +139,7 @@ class Journal:
             if options.keys() - {"goal", "stop"}:
                 _ = changed.checked.domain
             self.log.refresh()
-            _ = Snapshot(changed, self._draft(changed)[0], Known()).tried
+            Snapshot(changed, self._draft(changed)[0], Known()).require_fit()
             if isinstance(self.source, SpecFile):
                 self.source.rewrite(changed, options)
             else:

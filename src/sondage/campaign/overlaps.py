@@ -56,8 +56,9 @@ class Overlap(NamedTuple):
 
     @property
     def is_proven(self) -> bool:
-        """Among many replicates some agree by chance, so each that differs raises the bar."""
-        return self.weight >= PROOF * max(len(self.kin), 1)
+        """Some replicates agree by chance, so rows that differ or are missing raise the bar."""
+        is_partial = self.earlier.is_sheet and self.missing > 0
+        return self.weight >= PROOF * (max(len(self.kin), 1) + is_partial)
 
 
 class Finder:
@@ -78,8 +79,9 @@ class Finder:
 
         def keys(record: Record) -> Iterable[Hashable]:
             for values in reversed(record.versions):
+                settings = self._exact(values)
                 read = (name for name in self._spec.results if name in values)
-                yield from ((self._exact(values), name, alike(values[name])) for name in read)
+                yield from ((settings, name, alike(values[name])) for name in read)
 
         def agrees(record: Record, row: SheetRow) -> bool:
             shared = (cell for cell in row.readings.items() if cell[0] in record.results)

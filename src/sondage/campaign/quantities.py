@@ -129,12 +129,11 @@ class Quantity:
             if self.unit and "%" not in self.unit and not self._is_a_fraction:
                 raise SondageError(f"{place}: a percentage, but {self.name} is in {self.unit}.")
             return 0.01 if self._is_a_fraction else 1.0
-        if self.unit:
-            return self._factor(shown, self.unit, place)
-        if self._is_typed(row):
+        if self._is_typed(row) and shown != self.unit and not (self.unit and is_unit(shown)):
             cell = self.sheet.columns[self.column][row]
-            raise SondageError(f'{place}: "{cell}" is not a number, and {self.name} has no unit.')
-        return 1.0  # a format's text that is no unit
+            unit = f" in {self.unit}" if self.unit else f", and {self.name} has no unit"
+            raise SondageError(f'{place}: "{cell}" is not a number{unit}.')
+        return self._factor(shown, self.unit, place) if self.unit else 1.0
 
     def _factor(self, stated: str, wanted: str, place: str) -> float:
         try:

@@ -7,6 +7,7 @@ double a reading, so such a row is left in doubt.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from sondage.campaign.ledger import Ledger, Record, SeenSheet
@@ -175,6 +176,10 @@ class Identities:
         numbered = finished.keys() - self._changes(finished)
 
         def overlap_with(earlier: Earlier) -> Overlap:
+            return overlap_when(earlier, len(self.runs))
+
+        @cache  # it changes only as rows are settled
+        def overlap_when(earlier: Earlier, _: int) -> Overlap:
             # What is appended to a known sheet is no correction of a sheet that it has rows from.
             settled = {} if self._is_followed else self.runs
             return finder.overlap(earlier, records, self._evidence, settled, numbered)

@@ -106,6 +106,11 @@ class Snapshot:
                 raise SondageError(f"Earlier runs have no setting for {', '.join(sorted(absent))}.")
             return self.spec.space.points(columns)
 
+    def require_fit(self) -> None:
+        """Of the specification, to every run that a model would see."""
+        seen = ("done", "incomplete", "open", "interrupted", "failed", "impossible")
+        self._points([record for status in seen for record in self.by_status[status]])
+
     @cached_property
     def tried(self) -> np.ndarray:
         self._points(self.by_status["incomplete"])  # a result that was renamed must not hide them

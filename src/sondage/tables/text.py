@@ -24,12 +24,12 @@ def decoded(data: bytes, encoding: str | None = None) -> tuple[str, str]:
     """The text, and the encoding that it was taken to be in."""
     encoding = encoding or _encoding(data)
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding).rstrip("\0\x1a")  # padding, and the end mark of DOS
     except LookupError:
         raise SondageError(f'"{encoding}" is not an encoding, as "cp1250" is.') from None
     except UnicodeError:
         text = "\0"
-    if "\0" in text:
+    if 10 * text.count("\0") > len(text):
         raise SondageError(
             f'It is not text in {encoding}. Name its --encoding, or save it as "CSV UTF-8".'
         )
@@ -50,7 +50,7 @@ def _encoding(data: bytes) -> str:
 
 def page(data: bytes, encoding: str | None = None) -> Page:
     text, encoding = decoded(data, encoding)
-    lines = io.StringIO(text.rstrip("\x1a"), newline=None).readlines()
+    lines = io.StringIO(text, newline=None).readlines()
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)):
         lines[0], delimiter = "\n", hint[1]
     else:
