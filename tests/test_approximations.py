@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from test_large import covariance, dense, members, smooth
 
-from sondage.decide.sketch import Sketch
-from sondage.gp.inducing import Anchors, Inducing
+from sondage.gp.fitc import FITC, InducingPoints
+from sondage.surrogate.sketch import Sketch
 
 RNG = np.random.default_rng(0)
 X, NEW, NOISE = RNG.random((14, 2)), RNG.random((5, 2)), RNG.uniform(0.01, 0.1, 14)
@@ -14,7 +14,7 @@ Y = smooth(X) + RNG.normal(0, NOISE**0.5)
 
 def test_with_few_anchors_what_they_leave_out_is_independent_at_each_point():
     nearby, anchors, points = members(X, Y, NOISE)["nearby"], X[:4], np.vstack([X, NEW])
-    member = Inducing.like(nearby, Anchors.at(nearby.process, nearby.theta, anchors))
+    member = FITC.like(nearby, InducingPoints.at(nearby.process, nearby.theta, anchors))
     cross = covariance(anchors, points)
     prior = cross.T @ np.linalg.solve(covariance(anchors, anchors), cross)
     np.fill_diagonal(prior, covariance(points, points).diagonal())

@@ -12,7 +12,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import sondage as sd
-from sondage.inference.spreading import spread, spreading
+from sondage.inference.executors import spread, spreading
 
 
 class Counting(ThreadPoolExecutor):

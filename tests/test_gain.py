@@ -10,7 +10,7 @@ from sondage.decide.acquisitions import Situation
 from sondage.decide.gain import gain_in_utility, improvement
 from sondage.gp.hyperparameters import Hyperparameters
 from sondage.gp.process import Conditioning, Process
-from sondage.inference.mixture import Mixture
+from sondage.surrogate.mixture import Mixture
 
 X = np.array([[0.05], [0.3], [0.45], [0.7], [0.95]])
 Y = np.array([-0.5, 0.6, 0.8, -0.2, 0.4])
@@ -102,7 +102,7 @@ def test_egu_is_never_negative(seed):
 
 def test_an_open_run_keeps_the_mean_and_takes_the_gain_away():
     belief, point = mixture([0.5, 0.5], [1e-4, 1e-4]), np.array([[0.38]])
-    waiting = belief.awaiting(point)
+    waiting = belief.fantasise(point)
     assert waiting.mean(X + 0.02) == pytest.approx(belief.mean(X + 0.02))
     decisions = best_first(belief, np.vstack([X, point]))
     before, after = (score(sd.acquisitions.EGU(), b, decisions)(point) for b in (belief, waiting))

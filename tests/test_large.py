@@ -12,10 +12,10 @@ from scipy.spatial.distance import cdist
 import sondage as sd
 from sondage.analysis import arrays
 from sondage.decide import repeats
-from sondage.gp.inducing import Anchors, Inducing
+from sondage.gp.fitc import FITC, InducingPoints
 from sondage.gp.means import Constant
-from sondage.gp.nearby import Nearby, stretch
 from sondage.gp.process import Process
+from sondage.gp.vecchia import Vecchia, stretch
 from sondage.inference import readings
 
 LENGTHS = np.array([0.5, 0.2])
@@ -48,10 +48,10 @@ def dense(x, y, noise, new):
 def members(x, y, noise):
     process = Process(sd.kernels.Matern(2.5), Constant(), unit_frame(0, 0))
     theta = {"signal": np.array([[2.0]]), "length": LENGTHS[None], "choice_length": np.ones((1, 0))}
-    nearby = Nearby(process, theta, x, y, noise, np.zeros((2, len(x))))
+    nearby = Vecchia(process, theta, x, y, noise, np.zeros((2, len(x))))
     return {
         "nearby": nearby,
-        "inducing": Inducing.like(nearby, Anchors.among(process, theta, x, 0, 99)),
+        "inducing": FITC.like(nearby, InducingPoints.among(process, theta, x, 0, 99)),
     }
 
 
@@ -91,10 +91,10 @@ def test_neighbours_are_chosen_in_the_kernels_own_distance(few):
 @pytest.mark.parametrize(
     ("truth", "variables", "noise", "model", "kind"),
     [
-        (smooth, 2, 0.3, None, Inducing),
-        (smooth, 5, 0.05, None, Inducing),
-        (rough, 2, 0.01, None, Nearby),
-        (rough, 2, 0.01, sd.Model(kernel="matern12", mean="linear", outliers="student-t"), Nearby),
+        (smooth, 2, 0.3, None, FITC),
+        (smooth, 5, 0.05, None, FITC),
+        (rough, 2, 0.01, None, Vecchia),
+        (rough, 2, 0.01, sd.Model(kernel="matern12", mean="linear", outliers="student-t"), Vecchia),
     ],
 )
 def test_it_predicts_as_the_exact_process_does(truth, variables, noise, model, kind, monkeypatch):
@@ -103,9 +103,7 @@ def test_it_predicts_as_the_exact_process_does(truth, variables, noise, model, k
     y = truth(x) + rng.normal(0, noise, 700)
     exact = sd.fit(x, y, model=model).predict(new)
     hand_over_at(monkeypatch, 300)
-    monkeypatch.setattr(
-        "sondage.inference.large.members.CANDIDATES", 200 if kind is Inducing else 50
-    )
+    monkeypatch.setattr("sondage.inference.large.members.CANDIDATES", 200 if kind is FITC else 50)
     fit = sd.fit(x, y, model=model)
     found = fit.predict(new)
     assert type(fit.belief.members) is kind

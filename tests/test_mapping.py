@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 
 import sondage as sd
-from sondage.campaign import log, snapshot
+from sondage.analysis import snapshot
 from sondage.decide.costs import short_path
 from sondage.inference import training
+from sondage.store import log
 
 SQUARE = {"x": (0, 10), "y": (0, 10)}
 PROBES = pd.DataFrame(np.random.default_rng(0).uniform(0, 10, (4000, 2)), columns=["x", "y"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import sondage as sd
-from sondage.inference.classifier import propagated
+from sondage.surrogate.classifier import propagated
 
 GOAL = sd.Maximize("y")
 

@@ -18,14 +18,14 @@ from scipy import stats
 from test_docs import blocks
 
 import sondage as sd
-from sondage.analysis import marginals
-from sondage.analysis.effects import total_effects
-from sondage.campaign.showing import course
 from sondage.cli import ticker
+from sondage.report import course
+from sondage.report.views import pages
+from sondage.report.views.pages import templates
+from sondage.report.views.panels import Quantity, combined
 from sondage.simulators import flow
-from sondage.views import pages
-from sondage.views.pages import templates
-from sondage.views.panels import Quantity, combined
+from sondage.surrogate import marginals
+from sondage.surrogate.effects import total_effects
 
 FIXED = {"signal": 1.5, "length": 0.4, "noise": 0.1}
 

@@ -19,7 +19,7 @@ from serving import TOKEN, served
 from test_docs import blocks
 
 import sondage as sd
-from sondage.web import replies, watching
+from sondage.web import replies, watcher
 
 JSON = {"Content-Type": "application/json"}
 
@@ -250,8 +250,8 @@ def test_it_does_not_start_unsafely(campaign, sondage, monkeypatch):
 
 
 def test_the_page_is_drawn_only_after_a_change_and_a_rest(campaign, monkeypatch):
-    monkeypatch.setattr(watching, "REST", 1e6)
-    painter = watching.Painter(sd.Campaign.open(campaign.path))
+    monkeypatch.setattr(watcher, "REST", 1e6)
+    painter = watcher.Painter(sd.Campaign.open(campaign.path))
     seen = json.loads(painter.news("", eager=False))["version"]
     assert painter.news(seen, eager=True) is None
     campaign.ask()

@@ -11,8 +11,8 @@ from test_gain import mixture
 import sondage as sd
 from sondage.decide.limits import Limit, Limits
 from sondage.decide.pareto import Aim, gain_in_volume, undominated
-from sondage.inference.classifier import propagated
 from sondage.space.space import Space
+from sondage.surrogate.classifier import propagated
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 IMPURE = {"yield": sd.Result(), "impurity": sd.Result(at_most=2)}

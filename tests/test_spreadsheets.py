@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import sondage as sd
-from sondage.tables import sheets
+from sondage.tables import reader
 
 SPEC = """
 initial_runs = 6
@@ -373,4 +373,4 @@ def test_a_word_for_a_result_says_what_to_write(campaign):
 
 def test_one_rare_sign_does_not_hide_that_a_file_is_utf_8(sondage):
     text = "solvent,temp,conc,yield\nTHF,60,0.5,81.25\nMeCN,1200,1.25,7.5\nTHF,−10.5,0.125,79\n"
-    assert sheets.read(Path(saved(text)), []).numbers(1, "") == [60, 1200, -10.5]
+    assert reader.read(Path(saved(text)), []).numbers(1, "") == [60, 1200, -10.5]

@@ -8,14 +8,8 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from sondage import inference as inference
     from sondage.analysis.arrays import fit as fit
-    from sondage.analysis.checkup import Checks as Checks
     from sondage.analysis.fit import Fit as Fit
     from sondage.campaign.campaign import Campaign as Campaign
-    from sondage.campaign.results import Best as Best
-    from sondage.campaign.results import Estimate as Estimate
-    from sondage.campaign.results import FoundRegion as FoundRegion
-    from sondage.campaign.results import Result as Result
-    from sondage.campaign.results import Run as Run
     from sondage.decide import acquisitions as acquisitions
     from sondage.decide.costs import Travel as Travel
     from sondage.decide.goals import Map as Map
@@ -35,31 +29,37 @@ if TYPE_CHECKING:
     from sondage.gp.priors import LogNormal as LogNormal
     from sondage.gp.priors import Normal as Normal
     from sondage.gp.priors import Uniform as Uniform
-    from sondage.inference.mixture import Prediction as Prediction
     from sondage.inference.model import Model as Model
     from sondage.own import acquisition as acquisition
     from sondage.own import kernel as kernel
     from sondage.own import mean as mean
     from sondage.own import noise_variance as noise_variance
+    from sondage.results import Best as Best
+    from sondage.results import Estimate as Estimate
+    from sondage.results import FoundRegion as FoundRegion
+    from sondage.results import Result as Result
+    from sondage.results import Run as Run
     from sondage.space.variables import Choice as Choice
     from sondage.space.variables import Context as Context
     from sondage.space.variables import Integer as Integer
     from sondage.space.variables import Levels as Levels
     from sondage.space.variables import Real as Real
+    from sondage.surrogate.checkup import Checks as Checks
+    from sondage.surrogate.mixture import Prediction as Prediction
 
 # Names load on first use, so that `import sondage` and `sondage --help` do not wait for SciPy.
 _NAMES = {
     "analysis.arrays": ["fit"],
-    "analysis.checkup": ["Checks"],
+    "surrogate.checkup": ["Checks"],
     "analysis.fit": ["Fit"],
     "campaign.campaign": ["Campaign"],
-    "campaign.results": ["Best", "Estimate", "FoundRegion", "Result", "Run"],
+    "results": ["Best", "Estimate", "FoundRegion", "Result", "Run"],
     "decide.costs": ["Travel"],
     "decide.goals": ["Map", "Maximize", "Minimize", "Region", "Target"],
     "decide.stopping": ["Advice", "Stop"],
     "errors": ["Exhausted", "NoneWithinLimits", "RunFailed", "SondageError"],
     "gp.priors": ["LogNormal", "Normal", "Uniform"],
-    "inference.mixture": ["Prediction"],
+    "surrogate.mixture": ["Prediction"],
     "inference.model": ["Model"],
     "own": ["acquisition", "kernel", "mean", "noise_variance"],
     "space.variables": ["Choice", "Context", "Integer", "Levels", "Real"],

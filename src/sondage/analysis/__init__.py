@@ -1,1 +1,1 @@
-"""A belief in the user's terms: predictions, hyperparameters and checks."""
+"""The stored runs as a problem for the models and the strategy, at one moment."""

@@ -12,10 +12,10 @@ from sondage.analysis.fit import Fit
 from sondage.errors import SondageError
 from sondage.gp.frame import Axis, Frame
 from sondage.inference.advance import advance
+from sondage.inference.executors import spreading
 from sondage.inference.methods import HAND_OVER
 from sondage.inference.model import Model
 from sondage.inference.readings import MANY, Readings
-from sondage.inference.spreading import spreading
 from sondage.inference.threads import one_thread
 
 

@@ -8,16 +8,16 @@ import numpy as np
 from scipy.special import ndtr
 
 from sondage import checks, evenly
-from sondage.analysis.checkup import Checks, checkup
-from sondage.analysis.learnt import Hyperparameter, described, log_evidence, nearest_optimum
 from sondage.decide.acquisitions import Probability, Situation
 from sondage.inference.belief import Belief
-from sondage.inference.mixture import Prediction
+from sondage.inference.executors import spreading
 from sondage.inference.optima import Optimum, find_optima
-from sondage.inference.spreading import spreading
 from sondage.inference.threads import one_thread
 from sondage.lazy import cached_property
 from sondage.parts import part
+from sondage.surrogate.checkup import Checks, checkup
+from sondage.surrogate.learnt import Hyperparameter, described, log_evidence, nearest_optimum
+from sondage.surrogate.mixture import Prediction
 
 REFERENCE_POINTS = 512
 DECISIONS = 64

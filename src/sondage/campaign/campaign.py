@@ -7,35 +7,37 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from sondage import checks, durable
-from sondage.analysis.checkup import Checks
+from sondage.analysis import answers
+from sondage.analysis.advice import advise, stop_is_met
 from sondage.analysis.fit import Fit
-from sondage.campaign import answers, copies, presence, specfile
-from sondage.campaign.advice import advise, stop_is_met
-from sondage.campaign.history import history
-from sondage.campaign.importing import Imported, Mode
 from sondage.campaign.journal import Journal
-from sondage.campaign.ledger import suggestion
-from sondage.campaign.log import StoredLog
 from sondage.campaign.loop import Loop
-from sondage.campaign.results import Best, FoundRegion, Result, Run
-from sondage.campaign.showing import reporting, wording
-from sondage.campaign.showing.findings import Findings
-from sondage.campaign.showing.hindsight import Hindsight
-from sondage.campaign.showing.plots import Plots
-from sondage.campaign.spec import Spec
-from sondage.campaign.specfile import SpecFile
-from sondage.campaign.trust import grant_if_possible
 from sondage.decide.goals import Goal, Region
 from sondage.decide.stopping import Advice, Stop
 from sondage.errors import SondageError
-from sondage.inference.mixture import Prediction
+from sondage.inference.executors import executor_of, spreading
 from sondage.inference.model import Model
-from sondage.inference.spreading import executor_of, spreading
 from sondage.inference.threads import one_thread
 from sondage.lazy import cached_property
+from sondage.report import report, wording
+from sondage.report.findings import Findings
+from sondage.report.hindsight import Hindsight
+from sondage.report.plots import Plots
+from sondage.report.views.document import Document
+from sondage.results import Best, FoundRegion, Result, Run
+from sondage.sheets.importer import Imported, Mode
 from sondage.space.space import Settings
+from sondage.spec import specfile
+from sondage.spec.specfile import SpecFile
+from sondage.spec.specification import Spec
+from sondage.spec.trust import grant_if_possible
+from sondage.store import copies, presence
+from sondage.store.history import history
+from sondage.store.log import StoredEventLog
+from sondage.store.run_table import suggestion
+from sondage.surrogate.checkup import Checks
+from sondage.surrogate.mixture import Prediction
 from sondage.tables.cells import Columns
-from sondage.views.document import Document
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,7 +113,7 @@ class Campaign:
             self._journal = Journal(spec)
             return
         if not (folder / specfile.NAME).exists():
-            if StoredLog(folder).path.exists():
+            if StoredEventLog(folder).path.exists():
                 raise SondageError(
                     f"{folder} holds a campaign's runs, but its {specfile.NAME} is gone."
                 )
@@ -404,13 +406,13 @@ class Campaign:
     @one_thread()
     def document(self) -> Document:
         """What the report and the live page show, as plain values."""
-        return reporting.document(self._journal.now(), self._hindsight, self.path)
+        return report.document(self._journal.now(), self._hindsight, self.path)
 
     def report(self, path: File) -> Path:
         """Write one HTML file that opens offline. It replaces only an earlier report."""
-        from sondage.views import pages
+        from sondage.report.views import pages
 
-        reporting.require_replaceable(file := Path(path).expanduser(), pages.SIGNATURE)
+        report.require_replaceable(file := Path(path).expanduser(), pages.SIGNATURE)
         durable.replace(file, pages.report(self.document()))
         return file
 

@@ -9,31 +9,24 @@ from threading import RLock
 from typing import Any, NamedTuple
 
 from sondage import checks
-from sondage.campaign import (
-    columns,
-    conversion,
-    copies,
-    exporting,
-    intake,
-    mending,
-    presence,
-    specfile,
-)
-from sondage.campaign.asking import asked_events
-from sondage.campaign.columns import by_name, with_units
-from sondage.campaign.deadline import Background
-from sondage.campaign.importing import Import, Imported, Mode
-from sondage.campaign.ledger import Ledger, suggestion
-from sondage.campaign.log import Change, Event, Log, StoredLog
-from sondage.campaign.resending import Request
-from sondage.campaign.results import Run
-from sondage.campaign.snapshot import Known, Snapshot
-from sondage.campaign.spec import Spec
-from sondage.campaign.specfile import SpecFile
+from sondage.analysis.deadline import Background
+from sondage.analysis.snapshot import Known, Snapshot
+from sondage.analysis.suggestions import asked_events
 from sondage.errors import SondageError
 from sondage.inference.belief import Belief
 from sondage.inference.threads import one_thread
-from sondage.tables import files
+from sondage.results import Run
+from sondage.sheets import exports
+from sondage.sheets.importer import Import, Imported, Mode
+from sondage.spec import columns, specfile
+from sondage.spec.columns import by_name, with_units
+from sondage.spec.specfile import SpecFile
+from sondage.spec.specification import Spec
+from sondage.store import conversion, copies, corrections, intake, presence
+from sondage.store.idempotency import Request
+from sondage.store.log import Change, Event, EventLog, StoredEventLog
+from sondage.store.run_table import RunTable, suggestion
+from sondage.tables import writer
 from sondage.tables.cells import Columns
 
 logger = logging.getLogger("sondage")
@@ -41,7 +34,7 @@ logger = logging.getLogger("sondage")
 
 class Listing(NamedTuple):
     spec: Spec
-    ledger: Ledger
+    ledger: RunTable
     now: Snapshot | None  # None if the specification is the last that was logged
 
     def columns(self, doubts: bool = True) -> Columns:
@@ -52,8 +45,8 @@ class Journal:
     def __init__(self, source: Spec | SpecFile) -> None:
         self.source = source
         self.folder = source.folder if isinstance(source, SpecFile) else None
-        self.log = StoredLog(self.folder) if self.folder else Log()
-        self.ledger = Ledger()
+        self.log = StoredEventLog(self.folder) if self.folder else EventLog()
+        self.ledger = RunTable()
         self.known = Known()  # as of the last ask
         self._keys: dict[str, str] = {}  # what those beliefs are saved under
         self._background = Background()
@@ -66,13 +59,13 @@ class Journal:
     def spec(self) -> Spec:
         return self.source.read() if isinstance(self.source, SpecFile) else self.source
 
-    def _caught_up(self) -> Ledger:
+    def _caught_up(self) -> RunTable:
         with self._lock:
             self.log.refresh()
             self.ledger.fold(self.log.events)
             return self.ledger
 
-    def _draft(self, spec: Spec, relabelled: Collection[str] = ()) -> tuple[Ledger, list[Event]]:
+    def _draft(self, spec: Spec, relabelled: Collection[str] = ()) -> tuple[RunTable, list[Event]]:
         """The ledger once a changed specification and dead loops are logged, and those events."""
         self.ledger.fold(self.log.events)
         ledger, table, events = self.ledger.draft(), _table(spec), list[Event]()
@@ -92,7 +85,7 @@ class Journal:
     @contextmanager
     def writing(
         self, spec: Spec, relabelled: Collection[str] = ()
-    ) -> Iterator[tuple[Ledger, Change]]:
+    ) -> Iterator[tuple[RunTable, Change]]:
         """One transaction, with a ledger to try its events on."""
         with self._lock:
             with self.log.writing() as change:
@@ -162,7 +155,7 @@ class Journal:
             self.log.refresh()
             copies.backup(self.source, self.log, target)
 
-    def _at(self, spec: Spec, ledger: Ledger) -> Snapshot:
+    def _at(self, spec: Spec, ledger: RunTable) -> Snapshot:
         moment = spec, len(self.log.events), ledger.position
         if self._snapshot and self._snapshot[0] == moment:
             return self._snapshot[1]
@@ -197,9 +190,9 @@ class Journal:
             _ = now.domain  # a wrong context is refused before any training begins
             tags = dict(tags or {})
             if to:
-                headings = list(exporting.form([], spec, ledger.units))
+                headings = list(exports.form([], spec, ledger.units))
                 self._require_replaceable(to, headings, spec, ledger)
-                tags["sheet"] = exporting.source_of(to)
+                tags["sheet"] = exports.source_of(to)
             now = self._background.in_time(now, deadline) if deadline else now
             events = [event | tags for event in asked_events(now, count, among)]
             change.events += request.signed(events)
@@ -208,7 +201,7 @@ class Journal:
             if self.folder:
                 change.cache = {keys[name]: belief.to_bytes() for name, belief in beliefs.items()}
             if to:
-                files.write_table(to, exporting.form(runs, spec, ledger.units))
+                writer.write_table(to, exports.form(runs, spec, ledger.units))
         self._keys, self.known = keys, now.known
         return runs
 
@@ -249,8 +242,8 @@ class Journal:
             record, given = intake.record_of(run, spec, ledger), by_name(changes, spec.described)
             if not request.earlier_runs(ledger):
                 intake.require_names(given, intake.names(spec)[given.get("run") != run :], spec)
-                event = mending.fixed(record, given, spec) | mending.because(reason)
-                events = [event] * bool(mending.changes(record, event))
+                event = corrections.fixed(record, given, spec) | corrections.because(reason)
+                events = [event] * bool(corrections.changes(record, event))
                 change.events += request.signed(events, [record])
         return self.statuses([record.run], spec)[record.run]
 
@@ -267,8 +260,8 @@ class Journal:
         with self.writing(spec) as (ledger, change):
             record = intake.record_of(run, spec, ledger)
             if not request.earlier_runs(ledger):
-                event = mending.marked(kind, record, spec, cause)
-                events = [event | mending.because(reason)] if event else []
+                event = corrections.marked(kind, record, spec, cause)
+                events = [event | corrections.because(reason)] if event else []
                 change.events += request.signed(events, [record])
         return self.ledger.records[record.run].status(spec)
 
@@ -287,15 +280,15 @@ class Journal:
         spec, ledger = listing.spec, listing.ledger
         table = with_units(table or listing.columns(), spec.described, ledger.units)
         self._require_replaceable(file, list(table), spec, ledger)
-        files.write_table(file, table)
+        writer.write_table(file, table)
 
     def _require_replaceable(
-        self, file: Path, headings: list[str], spec: Spec, ledger: Ledger
+        self, file: Path, headings: list[str], spec: Spec, ledger: RunTable
     ) -> None:
         listed = self.source.candidates if isinstance(self.source, SpecFile) else None
         if listed and file.resolve() == listed.resolve():
             raise SondageError(f"{file} is the campaign's list of candidates. Choose another name.")
-        exporting.require_replaceable(file, headings, spec, ledger)
+        exports.require_replaceable(file, headings, spec, ledger)
 
 
 class _Lock:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from sondage.campaign import intake
-from sondage.campaign.advice import advise, stop_is_met
-from sondage.campaign.columns import by_name
+from sondage.analysis.advice import advise, stop_is_met
 from sondage.campaign.journal import Journal
-from sondage.campaign.results import Run
-from sondage.campaign.spec import Spec
 from sondage.checks import within
 from sondage.decide.stopping import Advice
 from sondage.errors import Exhausted, RunFailed, SondageError
 from sondage.inference.belief import SUSPECT
 from sondage.inference.threads import one_thread
+from sondage.results import Run
+from sondage.spec.columns import by_name
+from sondage.spec.specification import Spec
+from sondage.store import intake
 
 MAX_FAILURES = 5  # in a row: by then the instrument is the likelier cause
 CONDITIONS = 0.25  # of a failure: those that the conditions explain are part of the search

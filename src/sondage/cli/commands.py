@@ -45,7 +45,7 @@ def init(
 ) -> None:
     """Write a commented campaign.toml to edit."""
     from sondage import durable
-    from sondage.campaign.trust import grant_if_possible
+    from sondage.spec.trust import grant_if_possible
 
     path = context.obj / folder / "campaign.toml"
     kind, column = one_goal(maximize=maximize, minimize=minimize, map=map)
@@ -57,10 +57,10 @@ def init(
         durable.replace(path, files("sondage.cli").joinpath("template.toml").read_bytes())
         grant_if_possible(path.parent)
         return wrote(path, as_json, 'Edit it, then run "sondage ask".')
-    from sondage.campaign import column_roles, drafting
     from sondage.cli.display import drafted
+    from sondage.sheets import column_roles, drafts
 
-    found = drafting.draft(drafting.read(source, column, sheet, encoding), column, settings)
+    found = drafts.draft(drafts.read(source, column, sheet, encoding), column, settings)
     durable.replace(path, drafted(found, kind, source.name))
     grant_if_possible(path.parent)
     lines = [
@@ -81,7 +81,7 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Suggest the next run, or a batch."""
-    from sondage.campaign.showing.wording import suggestions
+    from sondage.report.wording import suggestions
 
     campaign = opened(context)
     runs = campaign.ask(n, context=pairs(known), to=to)

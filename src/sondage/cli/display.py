@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from sondage.analysis.checkup import LISTED
-from sondage.campaign import specfile
 from sondage.campaign.campaign import Campaign
-from sondage.campaign.column_roles import USED
-from sondage.campaign.drafting import Draft
-from sondage.campaign.importing import Imported
-from sondage.campaign.intake import few
-from sondage.campaign.results import Run
-from sondage.campaign.showing.wording import results_text, settings_text
-from sondage.campaign.spec import Spec
 from sondage.cli.app import Report
 from sondage.decide.goals import GOALS
 from sondage.inference.optima import Optimum
+from sondage.report.wording import results_text, settings_text
+from sondage.results import Run
+from sondage.sheets.column_roles import USED
+from sondage.sheets.drafts import Draft
+from sondage.sheets.importer import Imported
+from sondage.spec import specfile
+from sondage.spec.specification import Spec
+from sondage.store.intake import few
+from sondage.surrogate.checkup import LISTED
 
 
 def progress_line(run: Run, results: Mapping[str, Any], spec: Spec) -> str:

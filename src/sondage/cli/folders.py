@@ -33,7 +33,7 @@ def trust(
     as_json: Json = False,
 ) -> None:
     """Let the code that this folder's campaign.toml names run, now and after any edit."""
-    from sondage.campaign import trust
+    from sondage.spec import trust
 
     folder = context.obj.absolute()
     if not (folder / "campaign.toml").exists():

@@ -12,11 +12,11 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from sondage import checks
-from sondage.campaign import intake
 from sondage.campaign.loop import named_results
-from sondage.campaign.results import CAUSES, Run
-from sondage.campaign.spec import Spec
 from sondage.errors import RunFailed, SondageError
+from sondage.results import CAUSES, Run
+from sondage.spec.specification import Spec
+from sondage.store import intake
 
 LAST_BYTES = 2**20  # of its output
 # On Windows, terminating is killing. The polite way is a Ctrl-Break, to a group of its own.

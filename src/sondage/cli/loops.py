@@ -23,7 +23,7 @@ from sondage.cli.app import (
     remark,
     show,
 )
-from sondage.cli.seeing import REPORT
+from sondage.cli.report import REPORT
 from sondage.errors import SondageError
 
 REHEARSAL_RUNS, REHEARSAL_RUNS_OF_A_MAP = 50, 400

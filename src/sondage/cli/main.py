@@ -5,7 +5,7 @@ import gc
 import io
 import sys
 
-from sondage.cli import commands, folders, loops, mending, seeing  # noqa: F401 (each adds commands)
+from sondage.cli import commands, corrections, folders, loops, report  # noqa: F401 (they register)
 from sondage.cli.app import app, remark
 from sondage.cli.ticker import ticker
 from sondage.errors import SondageError

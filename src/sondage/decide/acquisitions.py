@@ -16,8 +16,8 @@ from sondage.errors import SondageError
 from sondage.gp import own
 from sondage.gp.frame import Columns, Frame
 from sondage.gp.priors import Prior
-from sondage.inference.mixture import Mixture
 from sondage.parts import Own, named
+from sondage.surrogate.mixture import Mixture
 
 Score = Callable[[np.ndarray], np.ndarray]
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sondage.inference.mixture import Mixture
 from sondage.space.space import Space
+from sondage.surrogate.mixture import Mixture
 
 SURE = 0.85  # to be recommended
 WORTH_TRYING, LIKELY_TO_WORK = 0.25, 0.6

@@ -8,9 +8,9 @@ from sondage.decide.acquisitions import Integrated, Score
 from sondage.decide.goals import Region
 from sondage.decide.limits import Limits
 from sondage.decide.search import Filter, distinct, top
-from sondage.decide.survey import Sites
-from sondage.inference.mixture import Mixture
 from sondage.space.domains import Domain, Listed
+from sondage.surrogate.mixture import Mixture
+from sondage.surrogate.survey import Sites
 
 CURIOSITY = 0.15  # of the mean scale: where nothing has been found, something may still lie hidden
 SHORTLIST = 24

@@ -14,7 +14,7 @@ import numpy as np
 from sondage.decide.gain import improvement
 from sondage.decide.goals import Goal, Target
 from sondage.evenly import thinned
-from sondage.inference.mixture import Mixture
+from sondage.surrogate.mixture import Mixture
 
 MEMBERS = 8
 KNOWN = 0.01  # of the noise variance
@@ -31,7 +31,7 @@ class Aim:
         """With the open runs made, and the front as if known: a repeat there widens nothing."""
         # Late in a large batch it is the open runs that decide, and fewer members will do.
         few = self.mixture.thinned(max(MEMBERS - len(pending) // 6, 2))
-        return replace(self, mixture=few.awaiting(pending).awaiting(front, KNOWN))
+        return replace(self, mixture=few.fantasise(pending).fantasise(front, KNOWN))
 
     def _offsets(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         means, sds = self.mixture.moments(x)

@@ -13,12 +13,12 @@ from sondage.decide.limits import Limits
 from sondage.decide.mapping import best_site
 from sondage.decide.pareto import MARGIN, Aim, gain_in_volume, undominated
 from sondage.decide.search import Search, top
-from sondage.decide.survey import Sites
 from sondage.errors import Exhausted, SondageError
 from sondage.inference.belief import Belief
 from sondage.lazy import cached_property
 from sondage.space import design
 from sondage.space.domains import Domain, Listed, clearance, distances, settable
+from sondage.surrogate.survey import Sites
 
 APART = 0.03  # of a range: open runs are kept this far apart while there is room
 FAILING = 0.1  # of a range: the reach of a repeated failure, until a model knows better
@@ -256,7 +256,7 @@ class Planner:
     def _most_telling(self) -> Proposal | None:
         assert self.belief and self.survey
         if isinstance(self.acquisition, Integrated):
-            mixture = self.belief.leading.awaiting(self.domain.space.encode(self.pending))
+            mixture = self.belief.leading.fantasise(self.domain.space.encode(self.pending))
             survey = self.survey.given(mixture.members)
             found = best_site(
                 survey,

@@ -7,9 +7,9 @@ import numpy as np
 
 from sondage.decide.acquisitions import Acquisition, ExpectedImprovement, Score, Situation
 from sondage.decide.limits import Limits
-from sondage.inference.mixture import Mixture
 from sondage.lazy import cached_property
 from sondage.space.domains import Domain
+from sondage.surrogate.mixture import Mixture
 
 Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
 
@@ -176,7 +176,7 @@ class Search:
         self, pending: np.ndarray, where: Domain, usable: Filter
     ) -> tuple[np.ndarray, float] | None:
         """The usable point of `where` that the acquisition scores highest, and its score."""
-        mixture = self._many.awaiting(self.domain.space.encode(pending))
+        mixture = self._many.fantasise(self.domain.space.encode(pending))
         score = self._score(self.acquisition, mixture, self._best_tried)
         return self.best(score, self._best_tried[:4], where, usable, self.acquisition.is_repeatable)
 
@@ -185,7 +185,7 @@ class Search:
     ) -> tuple[np.ndarray, float] | None:
         """The same for a gain in the best result, whose decision set is searched for as well."""
         encode, anywhere = self.domain.space.encode, gain.decisions == "space"
-        many = self._many.awaiting(encode(pending))
+        many = self._many.fantasise(encode(pending))
         few = many.thinned(min(SCREENING_MEMBERS, len(self.mixture.weights) // 6))
         mean = self._if_sure(self._on_points(many.mean))
 

@@ -13,7 +13,7 @@ from sondage.gp.frame import Axis, Frame
 from sondage.gp.priors import Bounded, LogNormal, Prior
 
 Theta = Mapping[str, np.ndarray]  # each hyperparameter by name: (members, its size)
-Pull = Callable[[np.ndarray], dict[str, np.ndarray]]
+Vjp = Callable[[np.ndarray], dict[str, np.ndarray]]
 
 BLOCK = 2**15  # matrix entries handled at once, so that they stay in the processor's cache
 
@@ -21,11 +21,11 @@ BLOCK = 2**15  # matrix entries handled at once, so that they stay in the proces
 class Evaluated(NamedTuple):
     """Values, (members, entries), which the caller must not change.
 
-    With one member, `pull` takes a function's gradient by the values to its gradient by theta.
+    With one member, `vjp` takes a function's gradient by the values to its gradient by theta.
     """
 
     values: np.ndarray
-    pull: Pull
+    vjp: Vjp
 
 
 Formula = Callable[[Theta], Evaluated]
@@ -150,7 +150,7 @@ class Hyperparameters:
             values[:, entry] = check(value, name) / self._scales[entry]
         return self._named(values)
 
-    def pull(self, z: np.ndarray, by_theta: Mapping[str, np.ndarray]) -> np.ndarray:
+    def vjp(self, z: np.ndarray, by_theta: Mapping[str, np.ndarray]) -> np.ndarray:
         """A gradient by z, from one by theta. Each value depends on its own z alone."""
         by_value = np.zeros(len(self.names))
         for name, gradient in by_theta.items():

@@ -54,7 +54,7 @@ class OwnMean(Own, Mean, role="mean"):
             found = expected(theta)
             values = frame.scaled(found.values)
             return Evaluated(
-                values, lambda by: found.pull(frame.link.sign * by / frame.slope(values[0]))
+                values, lambda by: found.vjp(frame.link.sign * by / frame.slope(values[0]))
             )
 
         return scaled

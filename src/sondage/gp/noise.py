@@ -89,11 +89,11 @@ class Field(Learnt):
         def variance(theta: Theta) -> Evaluated:
             level, local = theta["noise"], factor(theta)
 
-            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+            def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 by_sd = 2 * level[0] * local.values[0] * gradient
-                return local.pull(by_sd * level[0]) | {"noise": by_sd @ local.values[0]}
+                return local.vjp(by_sd * level[0]) | {"noise": by_sd @ local.values[0]}
 
-            return Evaluated((level * local.values) ** 2 + self.least**2, pull)
+            return Evaluated((level * local.values) ** 2 + self.least**2, vjp)
 
         return variance
 
@@ -148,7 +148,7 @@ class OwnNoise(Own, Noise, role="noise"):
             found, unit = variance(theta), frame.spread**2
             if (least := found.values.min(initial=0)) < 0:
                 raise own.NotFinite(f"The noise {self.label} gave a negative variance: {least:g}.")
-            return Evaluated(found.values / unit, lambda gradient: found.pull(gradient / unit))
+            return Evaluated(found.values / unit, lambda gradient: found.vjp(gradient / unit))
 
         return scaled
 

@@ -58,18 +58,18 @@ def formula(own: Own, frame: Frame, points: Sequence[Points], prefix: str = "") 
     def evaluate(theta: Theta) -> Evaluated:
         values = {name: theta[prefix + name] for name in own.options}
 
-        def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
-            pulled = {}
+        def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
+            by_theta = {}
             for name, prior in own.options.items():
                 if isinstance(prior, Prior):
                     # Steps in the prior's own terms suit any unit, and stay inside its range.
                     ends = prior.value(np.clip(prior.standard(values[name]), -30, 30) + STEPS)
                     below, above = call(own, (2, entries), *columns, **values | {name: ends})
-                    pulled[prefix + name] = (above - below) @ gradient / (np.ptp(ends) or 1)
-            return pulled
+                    by_theta[prefix + name] = (above - below) @ gradient / (np.ptp(ends) or 1)
+            return by_theta
 
         shape = count(theta), entries
-        return Evaluated(call(own, shape, *columns, **values) if entries else np.empty(shape), pull)
+        return Evaluated(call(own, shape, *columns, **values) if entries else np.empty(shape), vjp)
 
     return evaluate
 
@@ -104,14 +104,14 @@ def _by_jax(own: Own, frame: Frame, points: Sequence[Points], prefix: str) -> Fo
         members = padded(count(theta), 1)
         values = {name: theta[prefix + name][members] for name in own.options}
 
-        def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+        def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
             weights = np.pad(gradient, (0, len(padding) - entries))
             with jax.enable_x64(True):
-                pulled = jax.grad(lambda at: (own(*columns, **at) * weights).sum())(values)
-            return {prefix + name: np.asarray(by)[0] for name, by in pulled.items()}
+                by_theta = jax.grad(lambda at: (own(*columns, **at) * weights).sum())(values)
+            return {prefix + name: np.asarray(by)[0] for name, by in by_theta.items()}
 
         with jax.enable_x64(True):
             result = call(own, (len(members), len(padding)), *columns, **values)
-        return Evaluated(result[: count(theta), :entries], pull)
+        return Evaluated(result[: count(theta), :entries], vjp)
 
     return evaluate

@@ -73,17 +73,17 @@ class Process:
         def covariance(theta: Theta) -> Evaluated:
             found = kernel(theta)
             if not left:
-                return Evaluated(found.values + level, found.pull)
+                return Evaluated(found.values + level, found.vjp)
             sizes = np.concatenate([theta[name] for name in left], axis=1)
             entries = np.dot(sizes**2, trends)
             entries += found.values
             entries += level
 
-            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+            def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 by_size = 2 * sizes[0] * (trends @ gradient)
-                return found.pull(gradient) | dict(zip(left, by_size, strict=True))
+                return found.vjp(gradient) | dict(zip(left, by_size, strict=True))
 
-            return Evaluated(entries, pull)
+            return Evaluated(entries, vjp)
 
         return covariance
 

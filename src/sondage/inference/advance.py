@@ -33,8 +33,9 @@ def advance(
         likelihood.require_exact()
         infer = filtered if isinstance(likelihood.method, SMC) else trained
         earlier = infer(earlier, likelihood, rng)
-        if model.local_scale:
-            return earlier.locally_scaled()
+        earlier = earlier.locally_scaled()
+        if model.local_outliers:
+            return earlier
         # A reading that the model rejects and its repeats bear out is a narrow peak.
         confirmed = readings.confirmed & ~readings.same_setting(peaks)
         if not confirmed.any() or not (unexplained := confirmed & earlier.suspicious).any():

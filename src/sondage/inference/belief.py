@@ -8,21 +8,21 @@ import numpy as np
 from sondage.gp.approximate import Approximate
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
-from sondage.gp.nearby import Nearby
 from sondage.gp.noise import SUSPICIOUS
 from sondage.gp.process import Members, Posterior
+from sondage.gp.vecchia import Vecchia
 from sondage.inference.large.lines import by_stretches
 from sondage.inference.large.members import restored, saved
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.local import Judged, LocalScale
 from sondage.inference.methods import SMC
-from sondage.inference.mixture import Mixture
 from sondage.inference.model import Model
 from sondage.inference.optima import Optimum
 from sondage.inference.outliers import outlier_probability
 from sondage.inference.particles import Cloud
 from sondage.inference.readings import Readings, Scaling
 from sondage.lazy import cached_property
+from sondage.surrogate.mixture import Mixture
 
 SUSPECT = 0.5  # outlier probability
 
@@ -45,6 +45,10 @@ class Belief:
     def mixture(self) -> Mixture:
         weights = np.exp(self.cloud.log_weights)
         return Mixture(self.members, weights / weights.sum(), self._noise, self.local_scale)
+
+    def scale(self, x: np.ndarray) -> np.ndarray:
+        """The factor on the members' variances."""
+        return self.local_scale(x) if self.local_scale else np.ones(len(x))
 
     def _noise(self, theta: Theta, x: np.ndarray) -> np.ndarray:
         noise = self.likelihood.expected_noise(theta, x)
@@ -77,7 +81,7 @@ class Belief:
         noise = self.likelihood.noise(member.theta, self.leader[1][None, :runs])[0]
         response = np.maximum(totals - noise, member.jitter(member.x[:runs])[0])
         alone, stretches = Judged(np.arange(runs), errors, response, noise), None
-        if isinstance(member, Nearby) and member.x.shape[1] > 1:
+        if isinstance(member, Vecchia) and member.x.shape[1] > 1:
             stretches = by_stretches(self.likelihood, member, runs)
         return replace(self, local_scale=LocalScale(self.likelihood, alone, stretches))
 

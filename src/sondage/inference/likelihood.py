@@ -116,7 +116,7 @@ class Likelihood:
         outliers = self.model.outliers
         doubting = outliers.inflation >= noise.SUSPICIOUS
         logs = np.array([outliers.log_prior, np.where(doubting, -np.inf, outliers.log_prior)])
-        trusted = self.readings.trusted(None if self.model.local_scale else self.peaks)
+        trusted = self.readings.trusted(None if self.model.local_outliers else self.peaks)
         return (logs - log_sum(logs)[:, None])[trusted.astype(int)]
 
     @property

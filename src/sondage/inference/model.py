@@ -31,6 +31,7 @@ class Model:
     outliers: Any = None
     inference: Any = None
     local_scale: bool | None = None  # is the uncertainty scaled to the errors nearby?
+    local_outliers: bool | None = None  # is a surprise that its neighbours share a real feature?
     priors: Mapping[str, Any] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     constraints: tuple[Any, ...] = ()
@@ -42,8 +43,9 @@ class Model:
             "bounds": {k: _ends(v, k) for k, v in _table(self.bounds, "bounds").items()},
             "constraints": tuple(map(_function, checks.listed(self.constraints, "constraints"))),
         }
-        if not isinstance(self.local_scale, bool | None):
-            raise SondageError(f"local_scale must be true or false, not {self.local_scale!r}.")
+        for name in ("local_scale", "local_outliers"):
+            if not isinstance(given := getattr(self, name), bool | None):
+                raise SondageError(f"{name} must be true or false, not {given!r}.")
         for name, value in settled.items():
             object.__setattr__(self, name, value)
 
@@ -61,6 +63,7 @@ class Model:
             noise=Learnt(least=0.02 * can_vanish),
             outliers=SpikeAndTail(),
             inference=Auto(),
+            local_outliers=bool(self.local_scale),
         )
 
     def for_maps(self) -> "Model":

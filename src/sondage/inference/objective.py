@@ -36,11 +36,11 @@ class Objective:
         ordinary = np.where(unstated, noise.values[0], likelihood.stated)
         variance = ordinary * inflation + outliers.added[self.grades]
         found = slopes(self.groups, covariance.values[0], likelihood.y - centre.values[0], variance)
-        by_theta = covariance.pull(found.by_covariance) | centre.pull(found.by_mean)
-        by_theta |= noise.pull(found.by_noise * inflation * unstated)
+        by_theta = covariance.vjp(found.by_covariance) | centre.vjp(found.by_mean)
+        by_theta |= noise.vjp(found.by_noise * inflation * unstated)
         barrier, push = likelihood.constraints.barrier(z)
         value = found.log_likelihood - len(ordinary) * np.log(likelihood.scaling.spread)
-        gradient = likelihood.hyperparameters.pull(z, by_theta)
+        gradient = likelihood.hyperparameters.vjp(z, by_theta)
         return value - z @ z / 2 + barrier, gradient - z + push
 
     def tried(self, z: np.ndarray) -> tuple[float, np.ndarray]:

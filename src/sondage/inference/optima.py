@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
+from sondage.inference.executors import spread
 from sondage.inference.likelihood import Likelihood, log_sum
 from sondage.inference.mode import TOLERANCE, quick_groups, scanned, search_groups
 from sondage.inference.objective import Objective
-from sondage.inference.spreading import spread
 from sondage.lazy import cached_property
 
 FINE = 1e-4  # in log posterior

@@ -75,7 +75,7 @@ def allowance(
     nearest: np.ndarray | None = None,
 ) -> np.ndarray | float:
     """The variance to add where several neighbours are odd too. That is an edge or rough ground."""
-    if not likelihood.model.local_scale or len(members.x) <= COMPANY:
+    if not likelihood.model.local_outliers or len(members.x) <= COMPANY:
         return 0.0
     ordinary = likelihood.ordinary_noise(members.theta, slice(None))
     expected = _response(likelihood, members, grades, left_out[1]) + ordinary
@@ -162,7 +162,7 @@ def typical_grades(
     """Each run's median grade under one member, with `suspicion` added to an outlier's log odds."""
     regrading = _Regrading(likelihood, member, grades)
     regrading.sweep(suspicion * (likelihood.model.outliers.inflation >= SUSPICIOUS), 0.0)
-    if likelihood.model.local_scale:
+    if likelihood.model.local_outliers:
         # Only with the outliers set aside does it show which of them have company.
         regrading.sweep(0.0, allowance(*regrading.state))
     return regrading.grades

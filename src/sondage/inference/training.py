@@ -76,7 +76,7 @@ def _beginning(
         moved = earlier.leader[0] + likelihood.hyperparameters.shift_for(factor)
         z = moved if likelihood.constraints.allow(moved[None])[0] else z
         # On a map all start afresh, since what looked wrong may since have found company.
-        if not likelihood.model.local_scale:
+        if not likelihood.model.local_outliers:
             grades[: len(earlier.members.x)] = earlier.leader[1]
     return z, likelihood.allowed(grades[None])[0]
 
@@ -127,7 +127,7 @@ def extended(earlier: Belief, likelihood: Likelihood) -> Belief:
     if known == len(likelihood.y):
         return earlier
     if isinstance(members, Approximate):
-        scale = np.maximum(earlier.mixture.scale(likelihood.x[known:]), 1)
+        scale = np.maximum(earlier.scale(likelihood.x[known:]), 1)
         grades, members = grading.extended(likelihood, members, cloud.grades[0], scale)
         same = np.array_equal(grades[: cloud.moved_at], cloud.grades[0, : cloud.moved_at])
         scaled = earlier.local_scale if same else None
@@ -136,7 +136,7 @@ def extended(earlier: Belief, likelihood: Likelihood) -> Belief:
     members = earlier.exact
     at, variances, joint = likelihood.next_readings(members, len(likelihood.y) - known)
     grades = joint.argmax(axis=2)
-    if likelihood.model.local_scale:
+    if likelihood.model.local_outliers:
         grades[:] = likelihood.first_grades[known:]  # a surprise is likelier to be a feature
     noise = np.take_along_axis(variances, grades[..., None], axis=2)[..., 0]
     longer = members.extended(at, likelihood.y[known:], noise)

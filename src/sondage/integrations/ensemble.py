@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import sondage as sd
-from sondage.campaign.intake import UNREAD
 from sondage.integrations import records
 from sondage.integrations.records import Row
+from sondage.store.intake import UNREAD
 
 ENDED = "sim_ended"  # sent only if it is among the generator's `inputs`
 

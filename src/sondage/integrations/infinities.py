@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 import sondage as sd
-from sondage.campaign.intake import LARGEST
+from sondage.store.intake import LARGEST
 
 HAIR = 1e-6  # inside a limit: too little to matter, whatever the later readings' scale
 

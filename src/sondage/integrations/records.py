@@ -8,9 +8,9 @@ from numbers import Real
 from typing import Any
 
 import sondage as sd
-from sondage.campaign.intake import UNREAD, names
-from sondage.campaign.sheet_rows import alike
 from sondage.integrations import infinities
+from sondage.sheets.rows import alike
+from sondage.store.intake import UNREAD, names
 
 ID = "_id"
 

@@ -18,11 +18,11 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 import sondage as sd
-from sondage.campaign.results import noise_names
-from sondage.campaign.spec import RESERVED
 from sondage.checks import within
 from sondage.integrations import infinities, records
 from sondage.integrations.records import Row
+from sondage.results import noise_names
+from sondage.spec.specification import RESERVED
 
 NOISE = sd.noise.Learnt(typical=0.1, width=1.6)  # unlike an instrument, an objective is often exact
 

@@ -9,9 +9,9 @@ import numpy as np
 from gest_api import vocs as standard
 
 import sondage as sd
-from sondage.campaign.results import noise_names
 from sondage.checks import like, within
 from sondage.integrations import records
+from sondage.results import noise_names
 
 GOALS: dict[Any, Any] = {
     standard.MaximizeObjective: sd.Maximize,

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from sondage.campaign.campaign import Campaign
-from sondage.campaign.results import Result, Run
 from sondage.decide.goals import Maximize
 from sondage.decide.stopping import Stop
+from sondage.results import Result, Run
 from sondage.simulators.snar import react
 from sondage.space.space import Settings
 from sondage.space.variables import Real

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from sondage.campaign import drafting
 from sondage.campaign.campaign import Campaign
-from sondage.campaign.column_roles import GAPS
-from sondage.campaign.columns import match, matched, require_cells, require_columns
-from sondage.campaign.intake import results_of
-from sondage.campaign.results import Run
 from sondage.checks import within
 from sondage.decide.goals import GOALS
 from sondage.errors import SondageError
+from sondage.results import Run
+from sondage.sheets import drafts
+from sondage.sheets.column_roles import GAPS
+from sondage.spec.columns import match, matched, require_cells, require_columns
+from sondage.store.intake import results_of
 from sondage.tables.cells import Columns
 
 
@@ -78,8 +78,8 @@ def draft_campaign(
     path: Path, kind: str, goal: str | None, seed: int, sheet: str | None, encoding: str | None
 ) -> Campaign:
     """A campaign in memory, on the table's own rows."""
-    table = drafting.read(path, goal, sheet, encoding)
-    guess = drafting.draft(table, goal, may_guess=True)
+    table = drafts.read(path, goal, sheet, encoding)
+    guess = drafts.draft(table, goal, may_guess=True)
     if gaps := [column.index for column in guess.columns if column.why == GAPS]:
         row = table.columns[gaps[0]].index(None)
         raise SondageError(f"{table.place(row, gaps[0])}: the cell is empty.")

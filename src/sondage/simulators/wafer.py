@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from sondage.campaign.campaign import Campaign
-from sondage.campaign.results import Result, Run
 from sondage.decide.costs import Travel
 from sondage.decide.goals import Map
 from sondage.decide.stopping import Stop
+from sondage.results import Result, Run
 from sondage.space.variables import Real
 
 RADIUS = 50  # mm

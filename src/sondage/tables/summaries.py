@@ -11,7 +11,7 @@ from sondage.checks import plain
 from sondage.errors import SondageError
 from sondage.lazy import cached_property
 from sondage.tables import numbers
-from sondage.tables.sheets import Sheet
+from sondage.tables.reader import Sheet
 from sondage.tables.statistics import DOUBLE, LABEL, PLAIN, Statistic, named
 
 MOST_REPLICATES = 12  # rows that a mean in the middle of a table is tried against

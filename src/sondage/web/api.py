@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Response
 
 from sondage.campaign.campaign import Campaign
-from sondage.campaign.showing import wording
 from sondage.errors import SondageError
-from sondage.views.pages import to_json
+from sondage.report import wording
+from sondage.report.views.pages import to_json
 from sondage.web import bodies, replies
 
 Key = Annotated[

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from sondage.campaign.results import Best, Estimate
 from sondage.decide.stopping import Advice
+from sondage.results import Best, Estimate
 
 
 class Suggestion(BaseModel):

@@ -16,12 +16,12 @@ from fastapi.security import HTTPBearer
 
 from sondage import __version__
 from sondage.campaign.campaign import Campaign
-from sondage.campaign.resending import IdReused
 from sondage.errors import Exhausted, SondageError
-from sondage.views import pages
+from sondage.report.views import pages
+from sondage.store.idempotency import IdReused
 from sondage.web import api, manual
 from sondage.web.guard import Guard, is_loopback
-from sondage.web.watching import Watcher
+from sondage.web.watcher import Watcher
 
 SHORTEST_TOKEN = 16
 GRACE = 3  # seconds for requests under way, once the service is told to end

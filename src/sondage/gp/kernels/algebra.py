@@ -52,11 +52,11 @@ def with_signal(shape: Evaluated, theta: Theta) -> Evaluated:
     """signal² × the shape."""
     signal = theta["signal"]
 
-    def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
-        pulled = {name: signal[0] ** 2 * by for name, by in shape.pull(gradient).items()}
-        return pulled | {"signal": 2 * signal[0] * (shape.values[0] @ gradient)}
+    def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
+        by_theta = {name: signal[0] ** 2 * by for name, by in shape.vjp(gradient).items()}
+        return by_theta | {"signal": 2 * signal[0] * (shape.values[0] @ gradient)}
 
-    return Evaluated(signal**2 * shape.values, pull)
+    return Evaluated(signal**2 * shape.values, vjp)
 
 
 def as_share(parameters: Parameters) -> Parameters:
@@ -110,7 +110,7 @@ class Sum(_Combination):
             terms = self._evaluated(formulas, theta)
             return Evaluated(
                 reduce(operator.add, (term.values for term in terms)),
-                lambda gradient: self._named([term.pull(gradient) for term in terms]),
+                lambda gradient: self._named([term.vjp(gradient) for term in terms]),
             )
 
         return covariance
@@ -141,11 +141,11 @@ class Product(_Combination):
         def covariance(theta: Theta) -> Evaluated:
             factors = self._evaluated(formulas, theta)
 
-            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+            def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 others = ([f.values[0] for f in factors if f is not one] for one in factors)
-                pulled = [reduce(operator.mul, rest, gradient) for rest in others]
-                return self._named([f.pull(by) for f, by in zip(factors, pulled, strict=True)])
+                by_theta = [reduce(operator.mul, rest, gradient) for rest in others]
+                return self._named([f.vjp(by) for f, by in zip(factors, by_theta, strict=True)])
 
-            return Evaluated(reduce(operator.mul, (factor.values for factor in factors)), pull)
+            return Evaluated(reduce(operator.mul, (factor.values for factor in factors)), vjp)
 
         return covariance

@@ -58,7 +58,7 @@ class Periodic(Kernel):
             nearness = cos_a * cos_b + sin_a * sin_b - 1
             values = np.exp(np.maximum((weights[:, None] @ nearness)[:, 0], -100))
 
-            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+            def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 by_exponent, sines = gradient * values[0], (sin_a * cos_b - cos_a * sin_b)[0]
                 by_turn = -weights[0] * ((sines * pairs.gaps(numbers)) @ by_exponent)
                 return {
@@ -66,7 +66,7 @@ class Periodic(Kernel):
                     "smoothness": -2 * weights[0] ** 1.5 * (nearness[0] @ by_exponent),
                 }
 
-            return with_signal(Evaluated(values, pull), theta)
+            return with_signal(Evaluated(values, vjp), theta)
 
         return covariance
 

@@ -32,7 +32,7 @@ from sondage.parts import named
 LENGTH, LENGTH_SD, IDLE = 0.4, 1.1, 0.8
 CHOICE_LENGTH = 2.0
 
-Pulled = tuple[np.ndarray, dict[str, np.ndarray]]  # a gradient by r², and one by theta
+Cotangents = tuple[np.ndarray, dict[str, np.ndarray]]  # a gradient by r², and one by theta
 
 
 def matern(squared: np.ndarray, nu: float, fineness: float = 1.0) -> np.ndarray:
@@ -82,7 +82,7 @@ class Stationary(Kernel):
         """The covariance at r² = `squared`: (members, pairs)."""
 
     @abstractmethod
-    def pull_profile(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Pulled:
+    def profile_vjp(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Cotangents:
         """For one member, and for the hyperparameters other than the lengths and the signal."""
 
     def parameters(self, frame: Frame) -> Parameters:
@@ -125,13 +125,13 @@ class Stationary(Kernel):
                     for members in blocks(len(weights), gaps_once().shape[1])
                 ]
 
-            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+            def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 gaps = gaps_once()
-                by_squared, pulled = self.pull_profile(weights[0] @ gaps, theta, gradient)
+                by_squared, by_theta = self.profile_vjp(weights[0] @ gaps, theta, gradient)
                 by_signal = 2 * (parts[0][0] @ gradient) / theta["signal"][0]
-                return pulled | pull_lengths(theta, gaps @ by_squared) | {"signal": by_signal}
+                return by_theta | lengths_vjp(theta, gaps @ by_squared) | {"signal": by_signal}
 
-            return Evaluated(parts[0] if len(parts) == 1 else np.concatenate(parts), pull)
+            return Evaluated(parts[0] if len(parts) == 1 else np.concatenate(parts), vjp)
 
         return covariance
 
@@ -140,7 +140,7 @@ def inverse_squared_lengths(theta: Theta) -> np.ndarray:
     return np.concatenate([theta["length"], theta["choice_length"]], axis=1) ** -2
 
 
-def pull_lengths(theta: Theta, by_weight: np.ndarray) -> dict[str, np.ndarray]:
+def lengths_vjp(theta: Theta, by_weight: np.ndarray) -> dict[str, np.ndarray]:
     by_length = -2 * inverse_squared_lengths(theta)[0] ** 1.5 * by_weight
     numbers = theta["length"].shape[1]
     return {"length": by_length[:numbers], "choice_length": by_length[numbers:]}
@@ -166,7 +166,7 @@ class Matern(Stationary):
         correlation *= theta["signal"] ** 2
         return correlation
 
-    def pull_profile(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Pulled:
+    def profile_vjp(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Cotangents:
         slope = matern_slope(squared, self.nu)
         slope *= gradient
         slope *= theta["signal"][0] ** 2
@@ -206,7 +206,7 @@ class TwoScale(Stationary):
         smooth += rough
         return smooth
 
-    def pull_profile(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Pulled:
+    def profile_vjp(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Cotangents:
         detail, smooth = theta["detail"][0], matern(squared, math.inf)
         smooth_variance = theta["signal"][0] ** 2 / (1 + detail**2)
         lead = matern(squared, 1.5, self.fineness) @ gradient - smooth @ gradient
@@ -244,7 +244,7 @@ class AnySmoothness(Stationary):
         smooth *= size
         return smooth
 
-    def pull_profile(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Pulled:
+    def profile_vjp(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Cotangents:
         signal, detail, fineness, grit = (
             theta[k][0] for k in ("signal", "detail", "fineness", "grit")
         )

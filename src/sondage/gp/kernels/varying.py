@@ -14,7 +14,7 @@ from sondage.gp import fields
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta
 from sondage.gp.kernels.algebra import Kernel
-from sondage.gp.kernels.stationary import Matern, Stationary, inverse_squared_lengths, pull_lengths
+from sondage.gp.kernels.stationary import Matern, Stationary, inverse_squared_lengths, lengths_vjp
 from sondage.gp.pairs import Pairs
 from sondage.gp.priors import LogNormal, Normal, Prior
 from sondage.parts import named, part
@@ -59,12 +59,12 @@ class _Ends:
         self.pairs, self.at_a, self.at_b = pairs, at_a, at_b
         self.left, self.right = pairs.left(at_a.values), pairs.right((at_b or at_a).values)
 
-    def pull(self, by_left: np.ndarray, by_right: np.ndarray) -> dict[str, np.ndarray]:
+    def vjp(self, by_left: np.ndarray, by_right: np.ndarray) -> dict[str, np.ndarray]:
         by_a, by_b = self.pairs.sum_left(by_left), self.pairs.sum_right(by_right)
         if self.at_b is None:
-            return self.at_a.pull(by_a + by_b)
-        of_b = self.at_b.pull(by_b)
-        return {name: by + of_b[name] for name, by in self.at_a.pull(by_a).items()}
+            return self.at_a.vjp(by_a + by_b)
+        of_b = self.at_b.vjp(by_b)
+        return {name: by + of_b[name] for name, by in self.at_a.vjp(by_a).items()}
 
 
 class _Modulated(_Varying):
@@ -81,12 +81,12 @@ class _Modulated(_Varying):
             base, f = inner(theta), heights(theta)
             both = f.left * f.right
 
-            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+            def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 by_both = gradient * base.values[0]
-                by_height = f.pull(by_both * f.right[0], by_both * f.left[0])
-                return base.pull(gradient * both[0]) | by_height
+                by_height = f.vjp(by_both * f.right[0], by_both * f.left[0])
+                return base.vjp(gradient * both[0]) | by_height
 
-            return Evaluated(both * base.values, pull)
+            return Evaluated(both * base.values, vjp)
 
         return covariance
 
@@ -124,11 +124,11 @@ class Nonstationary(_Modulated):
         def height(theta: Theta) -> Evaluated:
             bumps = np.exp(np.maximum(-(theta["width"][..., None] ** 2) * distances, -100))
 
-            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
+            def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 fading = gradient @ (bumps[0] * distances) @ theta["height"][0]
                 return {"height": gradient @ bumps[0], "width": -2 * theta["width"][0] * fading}
 
-            return Evaluated((bumps @ theta["height"][..., None])[..., 0], pull)
+            return Evaluated((bumps @ theta["height"][..., None])[..., 0], vjp)
 
         return height
 
@@ -187,17 +187,17 @@ class VaryingLength(_Varying):
             overlap = (f.left * f.right / mean) ** (d / 2)
             values = overlap * self.of.profile(squared, theta)
 
-            def pull(gradient: np.ndarray) -> dict[str, np.ndarray]:
-                by_squared, pulled = self.of.pull_profile(squared[0], theta, gradient * overlap[0])
+            def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
+                by_squared, by_theta = self.of.profile_vjp(squared[0], theta, gradient * overlap[0])
                 by_weight = np.append(gaps[:d] @ (by_squared / mean[0]), gaps[d:] @ by_squared)
                 by_log = gradient * values[0]
                 by_mean = -(by_squared * stretched[0] + d / 2 * by_log) / mean[0]
-                pulled |= f.pull(
+                by_theta |= f.vjp(
                     *(d / 2 * by_log / s[0] + by_mean * s[0] for s in (f.left, f.right))
                 )
-                pulled["signal"] = 2 * by_log.sum() / theta["signal"][0]
-                return pulled | pull_lengths(theta, by_weight)
+                by_theta["signal"] = 2 * by_log.sum() / theta["signal"][0]
+                return by_theta | lengths_vjp(theta, by_weight)
 
-            return Evaluated(values, pull)
+            return Evaluated(values, vjp)
 
         return covariance

@@ -35,7 +35,7 @@ def regraded(
         if (wanted == grades).all():
             break
         grades, member = change(np.where(waiting, grades, wanted))
-    if likelihood.model.local_scale:
+    if likelihood.model.local_outliers:
         # Only with the outliers set aside does it show which of them have company.
         state = likelihood, member, grades[None], member.leave_one_out()
         grades, member = change(medians(log_chances(*state, allowance(*state, nearest))[0]))

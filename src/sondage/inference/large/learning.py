@@ -5,10 +5,10 @@ from scipy.spatial import KDTree
 
 from sondage import evenly
 from sondage.gp.approximate import Approximate
-from sondage.gp.inducing import Inducing
+from sondage.gp.fitc import FITC
 from sondage.gp.noise import SUSPICIOUS
 from sondage.inference.large.grading import regraded
-from sondage.inference.large.members import anchors_for, nearby
+from sondage.inference.large.members import inducing_points_for, vecchia
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.local import apart
 from sondage.inference.mode import ROUNDS, SUSPICION, TOLERANCE, quick_groups, scanned
@@ -28,14 +28,14 @@ def find_mode(
     z = max((objective.climb(start, TOLERANCE) for start in starts), key=lambda end: end[1])[0]
     for suspicion in [SUSPICION] + [0.0] * (ROUNDS - 1):
         before = objective.grades
-        objective.grades = regraded(sample, nearby(sample, z, before), before, suspicion)[0]
+        objective.grades = regraded(sample, vecchia(sample, z, before), before, suspicion)[0]
         if np.mean(objective.grades != before) < 1e-3 * (suspicion == 0):
             break
         z = objective.climb(z, TOLERANCE)[0]
     z = _quietened(sample, z, objective.grades)
-    grades, member = regraded(likelihood, nearby(likelihood, z, grades), grades)
-    if anchors := anchors_for(member):
-        other_grades, other = regraded(likelihood, Inducing.like(member, anchors), grades)
+    grades, member = regraded(likelihood, vecchia(likelihood, z, grades), grades)
+    if anchors := inducing_points_for(member):
+        other_grades, other = regraded(likelihood, FITC.like(member, anchors), grades)
         # Anchors would smooth away a narrow peak, of which the kernel may know little.
         sound = likelihood.model.outliers.inflation[grades] < SUSPICIOUS
         if np.linalg.norm(other.left_out[0, sound]) <= np.linalg.norm(member.left_out[0, sound]):
@@ -84,7 +84,7 @@ def _quietened(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> np.
     best = z, np.inf
     for step in range(QUIETER):
         trial = z - step * 0.5 * (np.array(known.free_names) == "noise")
-        error = np.abs(nearby(likelihood, trial, grades).predicted_by_others(runs)[0]).mean()
+        error = np.abs(vecchia(likelihood, trial, grades).predicted_by_others(runs)[0]).mean()
         if error > 0.985 * best[1] or not likelihood.constraints.allow(trial[None])[0]:
             break
         best = trial, error

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from sondage.gp.nearby import Nearby
+from sondage.gp.vecchia import Vecchia
 from sondage.inference.large.members import assessed
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.local import NEIGHBOURS, Judged, LocalScale, Stretches
@@ -13,7 +13,7 @@ from sondage.inference.local import NEIGHBOURS, Judged, LocalScale, Stretches
 PROBES = 2000
 
 
-def by_stretches(likelihood: Likelihood, member: Nearby, runs: int) -> Stretches:
+def by_stretches(likelihood: Likelihood, member: Vecchia, runs: int) -> Stretches:
     """Some of the first `runs` as they are foretold with a tenth left out, in stretches as read."""
     left = np.arange(runs) // max(int(np.sqrt(runs)) // 3, 1) % 10 == 4
     kept, held = np.flatnonzero(~left), np.flatnonzero(left)[:: 1 + runs // 10 // PROBES]

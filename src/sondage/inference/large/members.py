@@ -7,11 +7,11 @@ import numpy as np
 
 from sondage.evenly import pieces
 from sondage.gp.approximate import Approximate
-from sondage.gp.inducing import Anchors, Inducing
-from sondage.gp.nearby import Nearby
+from sondage.gp.fitc import FITC, InducingPoints
+from sondage.gp.vecchia import Vecchia
+from sondage.inference.executors import spread
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.particles import Cloud
-from sondage.inference.spreading import spread
 
 CANDIDATES, PROBES = 2000, 256
 ANCHORS = 300  # at most, for each variable: more would be slower than neighbours, and no better
@@ -19,21 +19,21 @@ CLOSE, BETTER = 0.01, 0.7  # the anchors' remainder, over the variance that neig
 BLOCK = 4096
 
 
-def nearby(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> Nearby:
+def vecchia(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> Vecchia:
     process, theta, x = likelihood.process, likelihood.theta(z[None]), likelihood.x[: len(grades)]
     residual = likelihood.y[: len(x)] - process.centre(x)(theta).values[0]
     noise = likelihood.noise(theta, grades[None])[0]
-    return Nearby(process, theta, x, residual, noise, np.zeros((2, len(x))))
+    return Vecchia(process, theta, x, residual, noise, np.zeros((2, len(x))))
 
 
-def anchors_for(member: Approximate) -> Anchors | None:
+def inducing_points_for(member: Approximate) -> InducingPoints | None:
     """Those that stand for the runs, unless they would leave more unknown than neighbours do."""
     runs = len(member.x)
     drawn = np.random.default_rng(0).choice(runs, min(PROBES + CANDIDATES, runs), replace=False)
     probes, candidates = np.split(drawn, [min(PROBES, runs // 2)])
     left = member.left_out[1].mean()
     x, most = member.x[candidates], ANCHORS * member.x.shape[1]
-    anchors = Anchors.among(member.process, member.theta, x, CLOSE * left, most)
+    anchors = InducingPoints.among(member.process, member.theta, x, CLOSE * left, most)
     return anchors if anchors.split(member.x[probes])[1].mean() < BETTER * left else None
 
 
@@ -46,12 +46,12 @@ def assessed(member: Approximate, runs: np.ndarray | None = None) -> Approximate
 
 
 def saved(member: Approximate) -> dict[str, np.ndarray]:
-    anchors = {"anchors": member.anchors.x} if isinstance(member, Inducing) else {}
+    anchors = {"anchors": member.anchors.x} if isinstance(member, FITC) else {}
     return {"left_out": member.left_out} | anchors
 
 
 def restored(likelihood: Likelihood, cloud: Cloud, arrays: Mapping[str, np.ndarray]) -> Approximate:
-    member = replace(nearby(likelihood, cloud.z[0], cloud.grades[0]), left_out=arrays["left_out"])
+    member = replace(vecchia(likelihood, cloud.z[0], cloud.grades[0]), left_out=arrays["left_out"])
     if "anchors" not in arrays:
         return member
-    return Inducing.like(member, Anchors.at(member.process, member.theta, arrays["anchors"]))
+    return FITC.like(member, InducingPoints.at(member.process, member.theta, arrays["anchors"]))

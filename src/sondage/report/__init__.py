@@ -1,0 +1,1 @@
+"""Conclusions as words, figures and pages."""

@@ -1,0 +1,97 @@
+"""How well the model predicts, and what it has learnt."""
+
+from dataclasses import astuple
+
+import numpy as np
+
+from sondage.report.hindsight import EVERY_RUN
+from sondage.report.material import PANELS, Material, across, require
+from sondage.report.views import figures
+from sondage.report.views.figures import Readings
+from sondage.report.views.panels import Band, Chart, Quantity
+from sondage.surrogate import marginals
+from sondage.surrogate.mixture import Prediction
+
+PREDICTED = 500  # runs, at most
+
+
+def _foretold(source: Material, name: str) -> tuple[Readings, Band]:
+    """Each reading as it was predicted before its run: by the log, or else by a replay."""
+    source.fit(name)
+    seen, kept = source.readings(name, PREDICTED)
+    fits = [stage.fits[name] for stage in source.stages[:-1] if name in stage.fits]
+    latest = np.searchsorted([len(fit.runs) for fit in fits], kept, side="right") - 1
+    require((known := latest >= 0).any(), "No run has been predicted yet.")
+    codes = source.now.observed[name].readings.x
+    found = np.hstack(
+        [astuple(fits[i].at_codes(codes[kept[latest == i]])) for i in np.unique(latest[known])]
+    )
+    seen, ledger = Readings(seen.of, *(column[known] for column in seen[1:])), source.now.ledger
+    for i, run in enumerate(seen.run.tolist() if name == source.spec.goal.result else ()):
+        record = ledger.records[run]
+        asked = record.asked if run >= ledger.aimed_from else None
+        if asked and asked["expected"] and asked["settings"] == record.settings:
+            found[:4, i] = [asked["expected"][key] for key in ("mean", "sd", "low", "high")]
+    return seen, _of_readings(seen, Prediction(*found))
+
+
+def forward(source: Material, name: str) -> Chart:
+    seen, band = _foretold(source, name)
+    caption = "Each run as it was predicted before its result was known, which is the honest test."
+    if len(source.now.done) > EVERY_RUN and not all(r.asked for r in source.now.done):
+        last = source.stages[-2].size
+        caption += f" Imported runs are predicted from earlier ones, at stages up to {last} runs."
+    return _predictions(source, f"Predicting {name} forward", caption, seen, band)
+
+
+def backward(source: Material, name: str) -> Chart:
+    fit, (seen, kept) = source.fit(name), source.readings(name, PREDICTED)
+    band = _of_readings(seen, fit.at_codes(source.now.observed[name].readings.x[kept]))
+    caption = "Each run as the final model sees it, with all the results known."
+    return _predictions(source, f"Predicting {name} backward", caption, seen, band)
+
+
+def _predictions(source: Material, title: str, caption: str, seen: Readings, band: Band) -> Chart:
+    inside = ((band.low <= seen.value) & (seen.value <= band.high))[~seen.suspicious]
+    caption += (
+        f" The 95 % intervals, noise included, hold {inside.sum()} of "
+        f"the {len(inside)} sound readings."
+    )
+    return Chart(title, caption + source.thinning(PREDICTED), figures.predictions(seen, band), 2)
+
+
+def _learnt(source: Material, name: str) -> dict[str, str]:
+    """The units of those hyperparameters that mean something singly, which a field's do not."""
+    known = source.fit(name).hyperparameters
+    single = [k for k in known if f"{k.split('[')[0]}[{PANELS}]" not in known]
+    require(single, "The model has no hyperparameters to learn.")
+    return {k: known[k].unit for k in single[: 2 * PANELS]}
+
+
+def hyperparameters(source: Material, name: str) -> Chart:
+    panels = []
+    for key, unit in _learnt(source, name).items():
+        *curves, log = marginals.marginal(source.fit(name), key)
+        panels.append(figures.density(Quantity(key, unit, log), *curves))
+    caption = "Posteriors, with the priors dotted. Where the two agree, the data have said little."
+    return Chart(f"Hyperparameters of {name}", caption, panels, across(len(panels)))
+
+
+def learning(source: Material, name: str) -> Chart:
+    learnt, panels = _learnt(source, name), []
+    means = {s.run: marginals.means(s.fits[name]) for s in source.stages if name in s.fits}
+    require(len(means) > 1, "There are too few runs for a history.")
+    for key, unit in learnt.items():
+        runs, values = np.transpose([(run, m[key]) for run, m in means.items() if key in m])
+        log = bool(0 < 10 * values.min() < values.max())
+        panels.append(figures.history(Quantity(key, unit, log), runs, values, {}))
+    caption = "Their posterior means. They should settle as the runs grow."
+    return Chart(f"Hyperparameters of {name}, run by run", caption, panels, across(len(panels)))
+
+
+def _of_readings(seen: Readings, found: Prediction) -> Band:
+    """A reading's interval is the response's, widened by the noise."""
+    below, above = np.hypot(
+        [found.mean - found.low, found.high - found.mean], 1.96 * found.noise_sd
+    )
+    return Band(seen.run, found.mean, found.mean - below, found.mean + above)

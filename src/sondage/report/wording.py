@@ -1,0 +1,175 @@
+"""A campaign in words and in JSON, for the command line, the service and the report alike."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from sondage.analysis.snapshot import Snapshot
+from sondage.checks import shown
+from sondage.decide.stopping import Advice
+from sondage.report.findings import Findings
+from sondage.results import FoundRegion, Run
+from sondage.spec.specification import Spec
+from sondage.store import corrections
+from sondage.store.intake import few
+from sondage.store.run_table import suggestion
+
+LISTED = 24  # of anything that can grow with the runs: the table of data has them all
+
+
+class Summary(NamedTuple):
+    data: Any  # for programs
+    lines: list[str]  # for people
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+
+def shortened(lines: list[str], rest: str) -> list[str]:
+    return lines[:LISTED] + [rest] * (len(lines) > LISTED)
+
+
+def _quantities(values: Mapping[str, Any], names: Iterable[str], spec: Spec) -> str:
+    return ", ".join(
+        f"{name} = {corrections.shown(values[name])} {getattr(given, 'unit', '')}".strip()
+        for name, given in ((name, spec.described.get(name)) for name in names)
+        if name in values
+    )
+
+
+def settings_text(settings: Mapping[str, Any], spec: Spec) -> str:
+    return _quantities(settings, spec.variables, spec)
+
+
+def reasons(run: Run, spec: Spec) -> list[str]:
+    expected = run.expected and f"Expected {spec.goal.result}: {run.expected.show(spec.result)}."
+    return [expected, run.why] if expected else [run.why]
+
+
+def suggestions(runs: list[Run], spec: Spec) -> Summary:
+    lines, objects = [], []
+    for run in runs:
+        lines.append(f"Run {run['run']}: {settings_text(run, spec)}")
+        lines += [f"  {reason}" for reason in reasons(run, spec)]
+        notes = {"why": run.why, "expected": run.expected and asdict(run.expected)}
+        objects.append(dict(run) | {key: note for key, note in notes.items() if key not in run})
+    return Summary(objects, lines)
+
+
+def results_text(results: Mapping[str, Any], spec: Spec) -> str:
+    return _quantities(results, spec.modelled, spec)
+
+
+def share_text(region: FoundRegion) -> str:
+    area, low, high = (
+        shown(100 * v, 100 * region.sd) for v in (region.area, region.low, region.high)
+    )
+    return f"{area} % of the space (95 %: {low} to {high})"
+
+
+def waiting(now: Snapshot) -> list[str]:
+    lines = []
+    for record in (record for record in now.waiting if record.asked):
+        state, settings = record.status(now.spec), settings_text(record.settings, now.spec)
+        lines.append(f"{state.capitalize()}: run {record.run}, {settings}")
+        if state == "interrupted":
+            lines.append(
+                "  It may have been made, so it is not run again. Tell, fail or cancel it."
+            )
+    return lines
+
+
+def lacking(now: Snapshot) -> list[str]:
+    """The runs that nobody is measuring, and that have no reading of some goal."""
+    unasked = [record for record in now.waiting if not record.asked]
+    lines = []
+    for name in now.spec.admitted:
+        runs = sorted(r.run for r in now.by_status["incomplete"] + unasked if name not in r.results)
+        lines += [
+            f"Runs with no {name}, which are left out of the model until it is told: {few(runs)}."
+        ] * bool(runs)
+    return lines
+
+
+def _findings(found: Findings) -> Summary:
+    spec = found.spec
+    if region := found.region:
+        share = {key: getattr(region, key) for key in ("area", "sd", "low", "high")}
+        return Summary({"region": share}, [f"The region is {share_text(region)}."])
+    if found.front:
+        front, lines = rows_of(found.front), ["The front, with the expected true results:"]
+        for row in front:
+            means = {
+                k: float(shown(row[k], row[f"{k}_high"] - row[k])) for k in spec.results if k in row
+            }
+            lines.append(
+                f"  Run {row['run']}: {results_text(means, spec)} at {settings_text(row, spec)}"
+            )
+        return Summary({"front": front}, lines)
+    if (best := found.best) is None:
+        return Summary({}, [found.obstacle] * bool(found.obstacle))
+    estimates = {spec.goal.result: best} | best.others
+    lines = [
+        f"Best settings: {settings_text(best.at, spec)}",
+        *(f"  Expected {k}: {v.show(spec.results[k])}" for k, v in estimates.items()),
+        f"  Best single reading: {best.observed:.12g} {spec.result.unit}".rstrip(),
+    ]
+    return Summary({"best": asdict(best)}, lines)
+
+
+def doubted(found: Findings) -> list[str]:
+    spec, records = found.spec, found.now.ledger.records
+    return [
+        f"Suspicious: run {run}, {results_text(records[run].results, spec)} "
+        f"(outlier probability {doubt:.2f}). It is down-weighted."
+        for run, doubt in found.suspicious.items()
+    ] + [
+        f"Impossible: run {record.run}, {results_text(record.results, spec)}. "
+        "It is left out of the model."
+        for record in found.now.by_status["impossible"]
+    ]
+
+
+def counts_of(now: Snapshot) -> dict[str, int]:
+    return {status: len(records) for status, records in now.by_status.items() if records}
+
+
+def counts_text(now: Snapshot) -> str:
+    counted = ", ".join(f"{count} {status}" for status, count in counts_of(now).items())
+    return f"Runs: {counted or 'none yet'}."
+
+
+def rows_of(table: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+
+
+def overview(table: Mapping[str, list[Any]], spec: Spec) -> Summary:
+    """Only what the model uses, so that a row fits on a line."""
+    names = ["run", "status", *spec.variables, *spec.modelled]
+    rows = rows_of({name: [v if v == v else None for v in table[name]] for name in names})
+    cells = [["-" if v is None else corrections.shown(v) for v in row.values()] for row in rows]
+    widths = [max(map(len, column)) for column in zip(names, *cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (names, *cells)]
+    return Summary(rows, lines if rows else ["No runs yet."])
+
+
+def status(found: Findings, advice: Advice) -> Summary:
+    now, (answer, findings) = found.now, _findings(found)
+    spent = now.spending.total if now.spec.cost else None
+    lines = [counts_text(now), *findings]
+    lines += [] if spent is None else [f"Cost so far: {spent:.4g}."]
+    for listed in (waiting(now), lacking(now), doubted(found)):
+        lines += shortened(listed, "There are more like these: an export has them all.")
+    lines.append(f"{'Stop' if advice.stop else 'Go on'}. {advice.reason}")
+    data = {
+        "runs": len(now.ledger.records),
+        "counts": counts_of(now),
+        **{key: answer.get(key) for key in ("best", "front", "region")},
+        "cost": spent,
+        "pending": [dict(suggestion(record.asked)) for record in now.waiting if record.asked],
+        "interrupted": sorted(record.run for record in now.by_status["interrupted"]),
+        "suspicious": list(found.suspicious),
+        "impossible": sorted(record.run for record in now.by_status["impossible"]),
+        "advice": asdict(advice),
+    }
+    return Summary(data, lines)

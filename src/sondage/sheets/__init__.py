@@ -1,0 +1,1 @@
+"""A spreadsheet's rows as runs; drafts of a campaign; exports."""

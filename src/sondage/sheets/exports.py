@@ -1,0 +1,80 @@
+"""Tables for people to keep or to fill in. No file is replaced that holds something unrecorded."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sondage.errors import SondageError
+from sondage.results import Run
+from sondage.sheets.importer import Import
+from sondage.spec.columns import match, units_of
+from sondage.spec.specification import Spec
+from sondage.store.run_table import RunTable
+from sondage.tables import reader, writer
+from sondage.tables.cells import TITLE, Columns
+from sondage.tables.reader import Sheet
+from sondage.tables.units import UnrelatedUnits, factor, with_unit, without_unit
+
+
+def form(runs: Sequence[Run], spec: Spec, stored: Mapping[str, str]) -> Columns:
+    """The runs, with empty cells for their results and for notes."""
+    table: Columns = {"run": [run["run"] for run in runs]}
+    units = units_of(spec.described, stored)
+    for name, given in spec.described.items():
+        unit = units.get(name, "")
+        heading = given.column if _suits(given.column, unit) else with_unit(name, unit)
+        table[heading] = [run.get(name) for run in runs]
+    return table | ({} if "note" in spec.described else {"note": [None] * len(runs)})
+
+
+def _suits(column: str, unit: str) -> bool:
+    """A heading like "Time /min" would misstate numbers that are now kept in seconds."""
+    try:
+        return bool(column) and factor(without_unit(column)[1], unit) == 1
+    except SondageError as error:
+        return isinstance(error, UnrelatedUnits)
+
+
+def source_of(path: Path) -> str:
+    """What the reader will call a sheet that is written here."""
+    return reader.source_of(path, TITLE * (path.suffix.lower() == ".xlsx"))
+
+
+def require_replaceable(path: Path, headings: list[str], spec: Spec, ledger: RunTable) -> None:
+    """It may be replaced if Sondage could have written it, and it holds nothing new."""
+    writer.require_table_name(path)
+    if not path.exists() or not path.stat().st_size:
+        return
+    with suppress(SondageError):
+        old = reader.read(path, headings)
+        if _is_predictions(old, headings, spec) or _is_recorded(old, headings, spec, ledger):
+            return
+    raise SondageError(
+        f"{path} exists, and holds things that the campaign does not. Choose another name, or "
+        "import any results in it first."
+    )
+
+
+def _is_bare(sheet: Sheet) -> bool:
+    return sheet.is_alone and not sheet.passed_over and sheet.rows[:1] in ([], [2])
+
+
+def _bare(headings: Iterable[str]) -> list[str]:
+    return [without_unit(heading)[0] for heading in headings]
+
+
+def _is_predictions(old: Sheet, headings: list[str], spec: Spec) -> bool:
+    """Or a front: intervals and no readings."""
+    has_intervals = any(f"{name}_low" in _bare(headings) for name in spec.results)
+    return _is_bare(old) and has_intervals and _bare(old.headings) == _bare(headings)
+
+
+def _is_recorded(old: Sheet, headings: list[str], spec: Spec, ledger: RunTable) -> bool:
+    if old.headings[0] != "run":
+        return False
+    found = match(old, spec.described, ledger.units)
+    again = Import(found, spec, ledger.draft(), "import")
+    derived = {"why", "outlier_probability", *(f"{name}_requested" for name in spec.variables)}
+    has_our_columns = set(_bare(again.report.left)) <= {*derived, *_bare(headings)}
+    is_ours = (again.numbered or not old.rows) and has_our_columns
+    return _is_bare(found.sheet) and is_ours and not again.events and not again.has_strays

@@ -1,0 +1,1 @@
+"""Typed events, the log that keeps them, and the table of runs that is folded from it."""

@@ -1,0 +1,55 @@
+"""Copies of a campaign's folder: a backup, or what can be saved from a damaged log."""
+
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from sondage import durable
+from sondage.errors import SondageError
+from sondage.spec import specfile, trust
+from sondage.spec.specfile import SpecFile
+from sondage.spec.specification import Spec
+from sondage.store import log
+from sondage.store.log import EventLog, StoredEventLog
+
+
+def backup(source: Spec | SpecFile, events: EventLog, target: Path) -> None:
+    """Into a new folder, or over an earlier backup that holds nothing which this one lacks."""
+    if not (_is_vacant(target) or _is_earlier_backup(target, events)):
+        raise SondageError(
+            f"{target} exists, and is not an earlier backup of this campaign. Choose another name."
+        )
+    _copy(source, events.copy_to, target)
+
+
+def salvage(folder: Path, target: Path) -> None:
+    if not _is_vacant(target):
+        raise SondageError(f"{target} exists. Choose another name.")
+    if not (events := log.readable_events(folder / log.NAME)):
+        raise SondageError(f"No event in {folder / log.NAME} can be read. Put back a backup.")
+    _copy(SpecFile(folder), lambda path: log.create(path, events), target)
+
+
+def _is_vacant(path: Path) -> bool:
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
+def _is_earlier_backup(folder: Path, ours: EventLog) -> bool:
+    if not folder.is_dir() or (isinstance(ours, StoredEventLog) and folder.samefile(ours.folder)):
+        return False
+    with suppress(SondageError):
+        (theirs := StoredEventLog(folder)).refresh()
+        return bool(theirs.events) and theirs.events == ours.events[: len(theirs.events)]
+    return False
+
+
+def _copy(source: Spec | SpecFile, write_log: Callable[[Path], None], target: Path) -> None:
+    with nullcontext(target) if target.exists() else durable.drafting(target) as folder:
+        folder.mkdir(exist_ok=True)
+        write_log(folder / log.NAME)
+        if isinstance(source, SpecFile):
+            source.copy_to(folder)
+        else:
+            specfile.write(folder, source)
+    if isinstance(source, Spec) or trust.is_trusted(source.folder):
+        trust.grant_if_possible(target)
