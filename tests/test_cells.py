@@ -90,6 +90,12 @@ def test_the_decimal_mark(content, expected):
         ("x,y (predicted)\n2,1", "", "no column for y"),
         ("x,y [calc]\n2,1", "", "no column for y"),
         ("x,y\n,predicted\n2,1", "", "is no unit"),
+        ("h,%\nx,y\n2,1", "min", "also says h"),
+        ("x,y\nmin,\n2,1\n\nx,y\nh,\n3,4", "min", "also says h"),
+        ("x,unit,y\n2,min,1\n3,h,4", "min", "also says h"),
+        ("x,y,y %\n2,152,61", "", "more than one column for y"),
+        ("X,x /°C,y\n30,80,5", "°C", "more than one column for x"),
+        ("x,y\n2 min,pending\n3,1", "min", 3),
         (",Predicted\nx,y\n2,1", "", "no column for y"),
     ],
 )
@@ -172,9 +178,11 @@ def test_levels_are_as_shown():
         ("id,x,y\na,40,10\nb,40,12\nmean,40,11\nSD,40,1.41\nc,60,35", [10, 12, 35]),
         ("id,x,y\na,40,10\nb,60,35\nMax,,99", [10, 35]),
         ("id,x,y\na,40,10\nb,60,35\nMean,55,20", None),
+        ("id,x,y\na,40,10\nb,60,35\na-b mean,50,22.5", [10, 35]),
+        ("id,x,y\na,40,10\nb,60,35\nc,9,9\nAverage (excl. a),55,20", None),
         ("x,y,\n40,10,\n60,35,\n\n70,50,Max", None),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_summaries_are_told_from_samples_by_their_numbers(content, expected):
     if expected:
@@ -182,6 +190,28 @@ def test_summaries_are_told_from_samples_by_their_numbers(content, expected):
     else:
         with pytest.raises(sd.SondageError, match="may be a run, or a summary"):
             read(text(content))
+
+
+@pytest.mark.parametrize("first", ["<5", "trace"])
+def test_a_first_run_with_no_number_is_not_taken_for_units(first):
+    with pytest.raises(sd.SondageError, match="nan for a failed run"):
+        read(text(f"s,y (%)\nTHF,{first}\nDMF,9"), campaign=campaign_of(s=["THF", "DMF"]))
+
+
+def test_a_fraction_among_formatted_percentages_is_refused():
+    with pytest.raises(sd.SondageError, match="could be a fraction"):
+        read(book([["x", "y"], [1, 0.35], [2, 45], [3, 0.5]], {"B2": "0%"}))
+
+
+def test_a_tab_that_is_added_to_a_batch_is_not_passed_over():
+    campaign = campaign_of()
+    campaign.ask(to="batch.xlsx")
+    made = openpyxl.load_workbook("batch.xlsx")
+    made.create_sheet("extra").append(["x", "y"])
+    made["extra"].append([5, 6])
+    made.save("batch.xlsx")
+    with pytest.raises(sd.SondageError, match="could each be meant"):
+        campaign.import_table("batch.xlsx")
 
 
 def test_a_level_may_be_called_max():

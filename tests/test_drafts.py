@@ -41,7 +41,16 @@ def test_each_column_is_shown_with_its_role(sondage):
 
 
 @pytest.mark.parametrize(
-    "results", ["value", "size", "impurity", "NMR yield,isolated yield", "conversion,selectivity"]
+    "results",
+    [
+        "value",
+        "size",
+        "Yield loss",
+        "conversion,Byproduct yield",
+        "impurity",
+        "NMR yield,isolated yield",
+        "conversion,selectivity",
+    ],
 )
 def test_a_goal_that_is_not_plain_is_asked_for(results, sondage):
     file = table(f"temp,{results}", lambda i: f"{i}" + f",{i * i % 7}" * (results.count(",") + 1))
@@ -61,6 +70,18 @@ def test_a_goal_that_is_not_plain_is_asked_for(results, sondage):
 def test_settings_that_are_not_plain_are_asked_for(headings, row, sondage):
     assert "--setting" in sondage("init", "--from", table(headings, row), status=2).err
     assert drafted(sondage, "s.csv", "--setting", "temp") == (["temp"], "yield")
+
+
+def test_numbering_readbacks_and_units_in_cells(sondage):
+    file = table(
+        "Batch,Scan,Target temp,time,Ring current (mA),Product mass (mg),Target yield,yield",
+        lambda i: (
+            f"{i // 2},{i},{40 + i * i} °C,{i % 2 + 1} {'h' if i else 'min'},20{i},{i},90,{i}"
+        ),
+        4,
+    )
+    assert drafted(sondage, file) == (["Target temp", "time"], "yield")
+    assert sd.Campaign.open(".").variables["time"] == sd.Real(1, 120, unit="min")
 
 
 def test_a_mixture_gets_its_rule_and_a_summary_row_no_say(sondage):

@@ -159,3 +159,58 @@ def test_a_second_result_is_filled_in_later(sondage):
     campaign.import_table(sheet("plate.csv", PLATE))
     campaign.import_table(sheet("plate.csv", [(*row, 97) for row in PLATE], "temp,yield,purity"))
     assert campaign.runs.purity.tolist() == [97] * 4
+
+
+@pytest.mark.parametrize(("name", "last"), [("tue/r.csv", 77), ("other.csv", 71)])
+def test_a_plate_with_another_label_is_not_the_same(name, last, campaign):
+    def plate(name, label, readings):
+        rows = [(label, 20 + 10 * i, y) for i, y in enumerate(readings)]
+        return sheet(name, rows, "plate,temp,yield")
+
+    campaign.import_table(plate("mon/r.csv", "P1", [12, 35, 0, 71]))
+    with pytest.raises(sd.SondageError, match="could be new measurements"):
+        campaign.import_table(plate(name, "P2", [12, 35, 0, last]))
+    assert len(campaign.import_table(name, as_new=True).added) == 4
+
+
+def test_dates_that_are_saved_otherwise_do_not_hide_the_same_sheet(campaign):
+    for date in ("2024-03-01", "01/03/2024"):
+        rows = [(date, 20 + i, 35.27 + 1.1 * i) for i in range(5)]
+        campaign.import_table(sheet("runs.csv", rows, "date,temp,yield"))
+    assert len(campaign.runs) == 5
+
+
+def test_told_results_are_known_by_their_digits_at_the_settings_as_achieved(campaign):
+    asked = campaign.ask(3)
+    campaign.tell([{"run": run["run"], "yield": 35.27 + run["run"]} for run in asked])
+    rows = [(round(run["temp"]) + 2, round(35.27 + run["run"], 2)) for run in asked]
+    with pytest.raises(sd.SondageError, match="Run 3 has temp"):
+        campaign.import_table(sheet("book.csv", rows))
+    assert len(campaign.import_table("book.csv", overwrite=True).changed) == 3
+
+
+def test_a_batch_sheet_that_is_cut_to_one_new_reading_replaces_nothing(campaign):
+    rows = [(run["run"], run["temp"], 44.1 + run["run"]) for run in campaign.ask(2, to="b.csv")]
+    campaign.import_table(sheet("b.csv", rows, "run,temp,yield"))
+    with pytest.raises(sd.SondageError, match="could be new measurements"):
+        campaign.import_table(sheet("b.csv", [(*rows[0][:2], 47.7)], "run,temp,yield"))
+
+
+def test_an_assay_that_comes_in_a_sheet_of_its_own_joins_its_runs(sondage):
+    results = {"yield": sd.Result(), "purity": sd.Result()}
+    campaign = sd.Campaign({"temp": (20, 120)}, sd.Maximize("yield"), results=results)
+    campaign.import_table(sheet("plate.csv", [(60, 35), (80, 62), (80, 64)]))
+    assert campaign.import_table(sheet("one.csv", [(60, 97)], "temp,purity")).added == [1]
+    with pytest.raises(sd.SondageError, match="could be new measurements"):
+        campaign.import_table(sheet("two.csv", [(80, 91), (80, 92)], "temp,purity"))
+    campaign.import_table("two.csv", overwrite=True)
+    assert campaign.runs.purity.tolist() == [97, 91, 92]
+
+
+@pytest.mark.parametrize("as_sheet", [False, True])
+def test_runs_that_were_set_aside_elsewhere_stay_so(as_sheet, campaign):
+    table = pd.DataFrame({"temp": [30, 40, 50], "yield": [5, 6, 0]})
+    table["status"] = ["done", "Excluded", "Failed"]
+    table.to_csv("old.csv", index=False)
+    statuses = campaign.tell("old.csv" if as_sheet else table)
+    assert list(statuses.values()) == ["done", "excluded", "failed"]

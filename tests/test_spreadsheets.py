@@ -223,8 +223,11 @@ def test_a_sheet_is_merged_cell_by_cell(campaign):
         [first["solvent"], 170, first["conc"], 40],
         [second["solvent"], 41, second["conc"], 5],
     ]
-    for value in (45, 50, 45):  # a sheet may take back its own change
+    for value in (45, 50):
         assert len(typed(**{"yield (%)": [value, None]}).changed) == 1
+    with pytest.raises(sd.SondageError, match="Run 1 has .*yield = 50"):  # or it is an old copy
+        typed(**{"yield (%)": [45, None]})
+    assert len(campaign.import_table("batch.csv", overwrite=True).changed) == 1
 
 
 def test_its_own_sheet_keeps_its_run_numbers_whatever_was_achieved(campaign):

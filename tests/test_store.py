@@ -244,6 +244,31 @@ def test_stored_numbers_follow_a_change_of_unit(sondage):
     assert "every stored x by a factor of 60" in sondage("log").out
 
 
+def test_a_unit_does_not_change_under_bare_candidates(sondage):
+    campaign = with_readings(1, candidates={"x": [10]})
+    edit('"min"', '"s"')
+    assert campaign.ask()["x"] == 600
+    Path("candidates.csv").write_text("x\n10\n")
+    edit('"s"', '"h"')
+    assert "does not say" in sondage("ask", status=2).err
+
+
+def test_salvage_says_when_a_change_of_unit_may_be_lost(sondage, caplog):
+    campaign = with_readings(1)
+    edit('"min"', '"s"')
+    campaign.tell({"x": 500, "y": 2})
+    sql("UPDATE events SET body = '' WHERE body LIKE '%factors%'")
+    sd.Campaign.salvage(".", "saved")
+    assert "The unit of x was changed" in caplog.text
+
+
+def test_a_good_backup_is_not_replaced_by_one_that_would_not_open(sondage):
+    with_readings(1).backup("copy")
+    edit("[goal]", "[goal")
+    assert "left as it is" in sondage("backup", "copy", status=2).err
+    sondage("-C", "copy", "ask")
+
+
 def test_a_unit_is_remembered_while_none_is_declared(sondage):
     campaign = with_readings(1)
     edit(', unit = "min"', "")

@@ -71,6 +71,8 @@ class Journal:
         ledger, table, events = self.ledger.draft(), _table(spec), list[Event]()
         if table != ledger.specified:
             factors = conversion.factors(table, ledger, relabelled)
+            if factors and isinstance(self.source, SpecFile):
+                self.source.require_units_in_candidates(factors)
             converted = {"factors": factors, "goal": spec.goal.result} if factors else {}
             events.append({"kind": "specified", "specification": table} | converted)
         events += [

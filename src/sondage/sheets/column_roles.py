@@ -11,7 +11,7 @@ from sondage.spec.columns import FORECAST, WORDS
 from sondage.tables.cells import Cell
 from sondage.tables.numbers import BLANKS, is_number
 from sondage.tables.reader import Sheet, folded
-from sondage.tables.units import without_unit
+from sondage.tables.units import is_unit, without_unit
 
 MAX_LEVELS = 60
 FEW_ROWS = 12  # up to so many, a choice may well have another level in each
@@ -27,9 +27,12 @@ YIELD = _any_of("yield yld ausbeute rendement")
 DESIRED = _any_of(
     "conversion conv selectivity purity efficiency recovery ee ton tof sty throughput"
 )
+UNWANTED = _any_of("loss by.?product side impurity impurities waste dimer")
+PLANNED = _any_of("target planned desired")
 MEASURED = _any_of(
     r"value result response output outcome objective score loss error count intensity signal area "
-    r"absorbance impurity impurities assay measured observed e.factor i0 itrans ifluor monitor"
+    r"absorbance impurity impurities assay measured observed e.factor i0 itrans ifluor monitor "
+    r"product ring.current readback"
 )
 SET = _any_of(
     r"temp\w* time pressure conc\w* flow rate ratio equiv\w* eq loading volume mass amount ph "
@@ -37,7 +40,7 @@ SET = _any_of(
     r"x\d* y z"
 )
 LABEL = re.compile(
-    r"(run|exp|expt|experiment|sample|entry|trial|well|plate|vial|row|data|rep|replicate)?"
+    r"(run|exp|expt|experiment|sample|entry|trial|well|plate|vial|row|data|rep|replicate|scan)?"
     r" ?(id|no|nr|number|name|index|code|file)?|type|operator|chemist|user|notebook|barcode"
     r"|(start |end )?date( ?time)?|time ?stamp|unnamed: \d+|(.* )?(cas|smiles|inchi|id)( n[or]\w*)?"
 )
@@ -79,7 +82,13 @@ def said(cells: list[Cell]) -> list[Cell]:
 
 def is_numeric(cells: list[Cell]) -> bool:
     sample = said(cells[:2000]) or said(cells)
-    return 2 * sum(map(is_number, sample)) > len(sample)
+    return 2 * sum(is_number(cell) or bool(typed_unit(cell)) for cell in sample) > len(sample)
+
+
+def typed_unit(cell: Cell) -> str:
+    """That of "40 °C", but none of a name like 2-MeTHF."""
+    found = re.fullmatch(r"-?[\d.,]+(?: |(?=[°%]))(\D.*)", cell) if isinstance(cell, str) else None
+    return found[1] if found and (found[1] == "%" or is_unit(found[1])) else ""
 
 
 def by_itself(sheet: Sheet, index: int) -> Column:
@@ -90,7 +99,7 @@ def by_itself(sheet: Sheet, index: int) -> Column:
     noises = {folded(key) for key in noise_names(without_unit(h)[0] for h in sheet.headings)}
     if not cells:
         return column.taken_as("left out", "it is empty")
-    if words in (*WORDS, *WORDS["note"], *noises) or LABEL.fullmatch(words.rstrip(".")):
+    if words in (*WORDS, *WORDS["note"], *noises) or _is_named_as_label(column):
         return column.taken_as("label", "its heading says so")
     if DERIVED.fullmatch(words) or FORECAST.search(f"{folded(heading)} {group}"):
         return column.taken_as("left out", "it is a forecast or a plan, and was not measured")
@@ -98,6 +107,8 @@ def by_itself(sheet: Sheet, index: int) -> Column:
         return column.taken_as("label", why)
     sounds_measured = DESIRED.search(words) or MEASURED.search(words)
     is_measured = YIELD.search(words) or (sounds_measured and not SETTINGS_GROUP.fullmatch(group))
+    if is_measured and PLANNED.search(folded(heading)):
+        return column.taken_as("left out", "it is a forecast or a plan, and was not measured")
     if column.is_numeric and is_measured:
         return column.taken_as("result", "its heading names something that is measured")
     if column.is_numeric and RESULTS_GROUP.fullmatch(group):
@@ -105,6 +116,12 @@ def by_itself(sheet: Sheet, index: int) -> Column:
     if SETTINGS_GROUP.fullmatch(group):
         return column.taken_as("setting", f'it stands under "{sheet.groups[index]}"')
     return column
+
+
+def _is_named_as_label(column: Column) -> bool:
+    """A batch that has a name may be one of catalyst, and so a setting."""
+    is_batch_number = column.words == "batch" and column.is_numeric
+    return is_batch_number or bool(LABEL.fullmatch(column.words.rstrip(".")))
 
 
 def _why_a_label(cells: list[Cell]) -> str:

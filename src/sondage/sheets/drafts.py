@@ -22,6 +22,7 @@ from sondage.tables.reader import Sheet, folded
 from sondage.tables.summaries import without_summaries
 from sondage.tables.units import is_unit, without_unit
 
+SAMPLED = 2000  # cells, to find a unit in
 ENOUGH_ROWS = 8  # to see that columns move together
 LOCKSTEP = 0.99  # a correlation that two settings do not have by design
 GOAL = "Name the goal's column with --maximize, --minimize or --map."
@@ -55,6 +56,8 @@ def draft(
     columns[aim.index] = aim = aim.taken_as("result", "it is the goal")
     if settings:
         named = {_named(sheet, columns, heading).index for heading in settings}
+        for empty in (columns[i].heading for i in named if not roles.said(sheet.columns[i])):
+            raise SondageError(f'{sheet.name}: the column "{empty}" is empty.')
         columns = roles.as_named(columns, named - {aim.index})
     else:
         columns = roles.by_place(sheet, columns, aim)
@@ -89,10 +92,10 @@ def _plain_goal(sheet: Sheet, columns: list[Column], may_guess: bool) -> Column:
     """The one yield; or else the one result, if more of it is plainly better."""
     results = [column for column in columns if column.role == "result"]
     yields = [column for column in results if roles.YIELD.search(column.words)]
-    if len(yields) == 1:
-        return yields[0]
-    if len(results) == 1 and roles.DESIRED.search(results[0].words):
-        return results[0]
+    desired = [column for column in results if roles.DESIRED.search(column.words)]
+    plain = yields or (desired if len(results) == 1 else [])
+    if len(plain) == 1 and not roles.UNWANTED.search(folded(plain[0].heading)):
+        return plain[0]
     last = [column for column in columns if column.is_numeric and column.role == "unclear"][-1:]
     if may_guess and (guesses := yields + results + last):
         return guesses[0]
@@ -150,8 +153,8 @@ def _name_and_unit(sheet: Sheet, column: Column, taken: set[str]) -> tuple[str, 
         name = whole
     if not unit and column.is_numeric:
         cells = sheet.columns[column.index]
-        has_percentages = any(unit_of(cell) == "%" or str(cell).endswith("%") for cell in cells)
-        unit = "%" if has_percentages else ""
+        shown = (roles.typed_unit(cell) or unit_of(cell) for cell in cells[:SAMPLED])
+        unit = next((each for each in shown if each == "%" or (each and is_unit(each))), "")
     return name, unit
 
 

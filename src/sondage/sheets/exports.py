@@ -13,7 +13,7 @@ from sondage.store.run_table import RunTable
 from sondage.tables import reader, writer
 from sondage.tables.cells import TITLE, Columns
 from sondage.tables.reader import Sheet
-from sondage.tables.units import UnrelatedUnits, factor, with_unit, without_unit
+from sondage.tables.units import conflict, with_unit, without_unit
 
 
 def form(runs: Sequence[Run], spec: Spec, stored: Mapping[str, str]) -> Columns:
@@ -29,10 +29,7 @@ def form(runs: Sequence[Run], spec: Spec, stored: Mapping[str, str]) -> Columns:
 
 def _suits(column: str, unit: str) -> bool:
     """A heading like "Time /min" would misstate numbers that are now kept in seconds."""
-    try:
-        return bool(column) and factor(without_unit(column)[1], unit) == 1
-    except SondageError as error:
-        return isinstance(error, UnrelatedUnits)
+    return bool(column) and not conflict(without_unit(column)[1], unit)
 
 
 def source_of(path: Path) -> str:

@@ -2,16 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from hashlib import sha256
 from itertools import groupby
 from typing import Any, Literal
 
 from sondage.checks import within
 from sondage.errors import SondageError
-from sondage.results import CAUSES
+from sondage.sheets.labels import Labels
 from sondage.sheets.row_identity import Identities
 from sondage.sheets.rows import SheetRow, is_outdated, same
 from sondage.sheets.run_numbers import numbering
@@ -53,6 +52,7 @@ class Import:
         self.mode = mode
         self.events: list[Event] = []
         self.runs: list[int] = []  # of the rows that have results
+        self.labels = Labels(found.sheet, found.used.values())
         cells = self._cells()
         parsed = {i: self._parsed(i, row) for i, row in enumerate(cells)}
         rows = {i: row for i, row in parsed.items() if row}
@@ -72,9 +72,7 @@ class Import:
             with within(self._place(i)):
                 self._take(self.sheet.rows[i], row)
         self.has_strays = len(identities.runs) < len(cells)  # rows that are no run's yet
-        self.record = self._record(
-            [row for row in rows.values() if row.readings], identities.labels
-        )
+        self.record = self._record(rows)
 
     def _place(self, i: int) -> str:
         return f"{self.sheet.name}, row {self.sheet.rows[i]}"
@@ -92,6 +90,8 @@ class Import:
             row = {
                 k: cell for k, cell in zip(found.columns, cells, strict=True) if cell is not None
             }
+            if "status" in row:
+                row["status"] = row["status"].casefold()
             if row.get("status") == "failed" and row.keys().isdisjoint(results):
                 row[self.spec.goal.result] = math.nan
             rows.append(row)
@@ -130,7 +130,7 @@ class Import:
                 require_columns(self.found, spec.variables)
                 require_cells(self.found, i, spec.variables)
         self._require_each_once({i: run for i, run in numbers.runs.items() if rows[i].readings})
-        identities = Identities(rows, numbers, self._labels, source, spec, self.draft)
+        identities = Identities(rows, numbers, self.labels, source, spec, self.draft)
         if self.mode == "as_new":
             identities.take_as_new()
         elif self.mode == "overwrite":
@@ -148,12 +148,6 @@ class Import:
                     f"{self._place(i)}: Run {run} stands twice. For a repeat, leave its number out."
                 )
             seen.add(run)
-
-    def _labels(self, rows: Iterable[int]) -> str:
-        used = set(self.found.used.values())
-        unused = [cells for i, cells in enumerate(self.sheet.columns) if i not in used]
-        labels = sorted(repr([cells[i] for cells in unused if cells[i] is not None]) for i in rows)
-        return sha256(repr(labels).encode()).hexdigest()[:12] if unused else ""
 
     def _question(self, rows: dict[int, SheetRow], doubts: dict[int, int | None]) -> str:
         lines = [self._doubt(i, rows[i], doubts[i]) for i in sorted(doubts)[:SHOWN]]
@@ -181,16 +175,20 @@ class Import:
         other = {k: held[k] for k, value in cells.items() if k in held and not same(held[k], value)}
         return f"{line} Run {run} has {corrections.listed(other) or 'the same'}."
 
-    def _record(self, rows: list[SheetRow], labels: str) -> Event | None:
+    def _record(self, parsed: dict[int, SheetRow]) -> Event | None:
         """What is to be remembered of the sheet, if that is news."""
+        if not (measured := [i for i, row in parsed.items() if row.readings]):
+            return None
+        rows, labels = [parsed[i] for i in measured], self.labels.at(measured[0], measured[-1])
         counts = Counter(row.number for row in rows)
         numbers = {
             str(row.number): run
             for row, run in zip(rows, self.runs, strict=True)
             if self.numbered and counts[row.number] == 1 and self._is_by_hand(row, run)
         }
-        seen = SeenSheet(tuple(self.runs), numbers, labels)
-        if not rows or (seen == self.draft.sheets.get(self.sheet.source) and not self.found.units):
+        seen = self.draft.sheets.get(self.sheet.source, SeenSheet())
+        is_known = (seen.runs, seen.numbers, seen.labels) == (tuple(self.runs), numbers, labels)
+        if is_known and not self.found.units:
             return None
         extras = {"numbers": numbers, "labels": labels, "units": self.found.units}
         event = {"kind": "imported", "source": self.sheet.source, "runs": list(_spans(self.runs))}
@@ -230,7 +228,7 @@ class Import:
 
     def _compare_status(self, number: int, row: Row, run: int, before: str) -> None:
         """It is not acted on, or an old export would undo what was decided since."""
-        stated = str(row.get("status", "")).casefold()
+        stated = row.get("status")
         if stated in VERBS and stated != before:
             record = self.draft.records[run]
             if stated != (status := record.status(self.spec)):
@@ -250,21 +248,20 @@ class Import:
             elif is_outdated(record, name, value, self.sheet.source):
                 row.pop(name)
                 row |= {name: held[name]} if held.get(name) is not None else {}
+                old, new = map(corrections.shown, (value, held.get(name)))
                 outdated.append(
-                    f"Row {number} still has {name} = {corrections.shown(value)}, but run {record.run} "
-                    f"keeps its later {corrections.shown(held.get(name))}. To go back, use fix."
+                    f"Row {number} still has {name} = {old}, but run {record.run} "
+                    f"keeps its later {new}. To go back, use fix."
                 )
         return row, outdated
 
     def _add(self, row: Row) -> None:
-        run, reason = self.draft.next_run, row.get("reason", "")
+        run = self.draft.next_run
         self._apply(intake.told(row, self.spec, self.draft) or {})
         self.runs.append(run)
         self.report.added.append(run)
-        if row.get("status") == "excluded":
-            self._apply({"kind": "excluded", "run": run, "reason": reason})
-        elif row.get("status") == "failed" and row.get("cause") in CAUSES:
-            self._apply({"kind": "failed", "run": run, "reason": reason, "cause": row["cause"]})
+        if mark := intake.brought_mark(row, self.draft.records[run], self.spec):
+            self._apply(mark)
 
     def _mend(self, number: int, row: Row, record: Record) -> None:
         event = corrections.fixed(record, row, self.spec) | {

@@ -15,11 +15,13 @@ from sondage.sheets.rows import (
     alike,
     changed_cells,
     has_had,
+    is_near,
+    is_sharp,
     shares_a_result,
 )
 from sondage.space.variables import Choice
 from sondage.spec.specification import Spec
-from sondage.store.run_table import Record
+from sondage.store.run_table import Record, SeenSheet
 
 SAMPLED = 200  # rows and runs, to see how many decimals they have
 COARSEST = 0.01  # of a range: settings that differ by more were not merely rounded
@@ -30,9 +32,13 @@ Index = dict[Hashable, list[int]]
 class Earlier(NamedTuple):
     """Runs that came together: the rows of a sheet, or all that was told without one."""
 
-    runs: tuple[int, ...]
+    seen: SeenSheet
     is_namesake: bool = False  # were they last in this very file and tab?
     is_sheet: bool = True
+
+    @property
+    def runs(self) -> tuple[int, ...]:
+        return self.seen.runs
 
 
 class Overlap(NamedTuple):
@@ -127,7 +133,11 @@ class Finder:
         is_related = bool(weight or held)
         if is_related:
             pairs |= self._paired(rest(), self._by_results, _result_keys, shares_a_result, pairs)
-        if earlier.is_sheet:
+        if not earlier.is_sheet:  # a result may have been told without its settings as achieved
+            pairs |= self._paired(
+                rest(), self._by_sharp_results, _result_keys, self._is_near, pairs
+            )
+        else:
             places = dict(zip(earlier.runs, self._order, strict=False))
             is_in_step = is_related and all(
                 places.get(run) == i for i, run in (held | twins).items()
@@ -204,6 +214,15 @@ class Finder:
     @cached_property
     def _by_results(self) -> Index:
         return self._index(lambda row: [(k, alike(v)) for k, v in row.readings.items()][:1])
+
+    @cached_property
+    def _by_sharp_results(self) -> Index:
+        """The readings that have many digits, and that only one row has."""
+        lone = {key: rows for key, rows in self._by_results.items() if len(rows) == 1}
+        return {key: rows for key, rows in lone.items() if is_sharp(self._rows[rows[0]])}
+
+    def _is_near(self, record: Record, row: SheetRow) -> bool:
+        return is_near(row, record, self._spec)
 
     def _exact(self, settings: Mapping[str, Any]) -> Hashable:
         return tuple(alike(settings.get(name)) for name in self._spec.variables)

@@ -6,19 +6,20 @@ double a reading, so such a row is left in doubt.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from sondage.sheets.labels import Labels
 from sondage.sheets.overlaps import Earlier, Finder, Overlap
-from sondage.sheets.rows import PROOF, Evidence, SheetRow, changed_cells, shares_a_result
+from sondage.sheets.rows import PROOF, Evidence, SheetRow, changed_cells, has_had, shares_a_result
 from sondage.sheets.run_numbers import Numbering, written_to
 from sondage.spec.specification import Spec
 from sondage.store.run_table import Record, RunTable, SeenSheet
 
 WAITING = ("open", "interrupted", "incomplete")
 
-Labels = Callable[[Iterable[int]], str]  # a digest of some rows' cells in the unused columns
+BEYOND_LABELS = 4 * PROOF  # digits that agree: then it is the labels that were rewritten
 
 
 class Claim(NamedTuple):
@@ -70,7 +71,9 @@ class Identities:
             self._weigh_earlier_runs()
         for i in unproven.keys() & self._free():
             self._doubt(i, unproven[i], Claim(is_numbered=True))
+        self._doubt_reversals()
         self._fill_open_runs()
+        self._join_further_results()
 
     def take_as_new(self) -> None:
         """The rows in doubt. If none is, all that are known, unless the sheet has only grown."""
@@ -85,11 +88,6 @@ class Identities:
     def take_as_corrections(self) -> None:
         self.runs |= {i: run for i, run in self.doubts.items() if run}
         self.doubts = {i: run for i, run in self.doubts.items() if not run}
-
-    @property
-    def labels(self) -> str:
-        """For next time, if the readings are too few to tell this sheet from its successor."""
-        return self._labels(self._rows) if self._evidence.of(self._rows) < PROOF else ""
 
     def _free(self) -> list[int]:
         return [i for i in self._rows if i not in self.runs]
@@ -127,14 +125,16 @@ class Identities:
                 return False
         if len(finished) == 1:  # then only the sheet that it was asked into can vouch for it
             (run,) = finished.values()
-            return self._is_numbered and written_to(self._ledger.records[run]) == self._source
+            is_its_own = written_to(self._ledger.records[run]) == self._source
+            return self._is_numbered and is_its_own and len(self._seen.runs) <= 1
         witnesses = self._evidence.witnesses(finished.keys() - changes)
         return witnesses > 0 and len(changes) <= max(witnesses // 2, 1)
 
-    def _is_relabelled(self, rows: Iterable[int]) -> bool:
-        """An instrument that rewrites its file may repeat a reading, but hardly its time too."""
-        earlier = "" if self._is_numbered else self._seen.labels
-        return bool(earlier) and earlier != self._labels(rows)
+    def _is_relabelled(self, seen: SeenSheet, runs: Mapping[int, int]) -> bool:
+        """A second plate may repeat a few readings, but hardly its name or its time too."""
+        if self._is_numbered or not self._labels.differ(seen, runs):
+            return False
+        return self._evidence.of(runs.keys() - self._changes(runs)) < BEYOND_LABELS
 
     def _follow_in_place(self) -> bool:
         """The same file and tab again, perhaps longer, and perhaps with a few cells mended."""
@@ -143,7 +143,9 @@ class Identities:
             return False
         places = {i: record.run for i, record in zip(free, records, strict=False)}
         changes = self._changes(places)
-        if any(len(names) > 1 for names in changes.values()) or self._is_relabelled(places):
+        if any(len(names) > 1 for names in changes.values()):
+            return False
+        if self._is_relabelled(self._seen, places):
             return False
         displaced = {i: self._rows[i] for i in free if i in changes or i not in places}
         mended = [self._ledger.records[places[i]] for i in changes]
@@ -164,8 +166,8 @@ class Identities:
         told = [
             r.run for r in self._ledger.records.values() if r.results and r.run not in in_sheets
         ]
-        found = [Earlier(sheet.runs, is_namesake) for is_namesake, sheet in sheets]
-        return [*found, Earlier(tuple(told), is_sheet=False)]
+        found = [Earlier(sheet, is_namesake) for is_namesake, sheet in sheets]
+        return [*found, Earlier(SeenSheet(tuple(told)), is_sheet=False)]
 
     def _weigh_earlier_runs(self) -> None:
         """First those that the sheet surely holds, so that their rows cast no doubt elsewhere."""
@@ -207,10 +209,10 @@ class Identities:
 
     def _is_held(self, overlap: Overlap) -> bool:
         """Whether the rows that are identical to its runs are those runs."""
-        if overlap.is_proven:
-            return True
-        if overlap.kin or self._is_relabelled(overlap.twins):
+        if self._is_relabelled(overlap.earlier.seen, overlap.pairs):
             return False
+        if overlap.is_proven or overlap.kin:
+            return overlap.is_proven
         is_all_of_the_sheet = overlap.weight > 0 and len(overlap.twins) == len(self._rows)
         if overlap.earlier.is_namesake:
             return overlap.is_whole or overlap.is_partly_held or is_all_of_the_sheet
@@ -234,6 +236,27 @@ class Identities:
         if is_mostly_alike and not self.runs:
             return unexpected
         return {} if earlier.is_sheet else overlap.twins
+
+    def _doubt_reversals(self) -> None:
+        """A cell that goes back to an earlier value may be in an old copy of the sheet."""
+        mended = {i: run for i, run in self.runs.items() if self._ledger.records[run].replaced}
+        for i, names in self._changes(self._finished(mended)).items():
+            record, row = self._ledger.records[self.runs[i]], self._rows[i]
+            if any(has_had(record, name, (row.settings | row.readings)[name]) for name in names):
+                self.doubts[i] = self.runs.pop(i)
+
+    def _join_further_results(self) -> None:
+        """A row with no goal's result, such as a later assay, is of the run at its settings."""
+        free = (i for i in self._free() if i not in self.doubts)
+        rows = [i for i in free if self._spec.admitted.keys().isdisjoint(self._rows[i].readings)]
+        names = {name for i in rows for name in self._rows[i].readings}
+        records = self._untaken(self._ledger.records) if rows else []
+        lacking = [r for r in records if r.results and not names <= r.results.keys()]
+        finder = Finder(self._rows, rows, [], self._spec)
+        forward, backward = finder.awaited(lacking), finder.awaited(lacking[::-1])
+        for i, run in forward.items():
+            is_the_only_one = backward.get(i) == run
+            (self.runs if is_the_only_one else self.doubts)[i] = run
 
     def _open_runs_at(self, rows: list[int]) -> dict[int, int]:
         records = self._untaken(self._ledger.records) if rows else []

@@ -4,10 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from sondage.space.variables import Choice, Variable
 from sondage.spec.specification import Spec
 from sondage.store.run_table import Record
 
 PROOF = 3  # digits that agree: one reading like 35.27, or three like 35
+NEARLY = 0.15  # of a range: an achieved setting is this close to the one requested
+MOSTLY = 0.6  # of the settings
 USUAL = (0, 100)  # readings that any two experiments may share
 COMMON = 0.25  # of a sheet's rows: a reading that so many share is a floor or a ceiling
 
@@ -53,6 +58,26 @@ def changed_cells(record: Record, row: SheetRow, source: str) -> set[str]:
 
 def shares_a_result(record: Record, row: SheetRow) -> bool:
     return not record.results.keys().isdisjoint(row.readings)
+
+
+def is_near(row: SheetRow, record: Record, spec: Spec) -> bool:
+    close = [
+        _is_close(spec.variables[name], value, record.settings.get(name))
+        for name, value in row.settings.items()
+    ]
+    return bool(close) and sum(close) > MOSTLY * len(close)
+
+
+def _is_close(variable: Variable, first: Any, second: Any) -> bool:
+    if isinstance(variable, Choice) or not isinstance(second, int | float):
+        return same(first, second)
+    with np.errstate(all="ignore"):  # a range may have become logarithmic since
+        return bool(np.ptp(variable.encode(np.array([first, second], float))) <= NEARLY)
+
+
+def is_sharp(row: SheetRow) -> bool:
+    """Whether a reading of it has too many digits to come twice by chance."""
+    return any(value and _free_digits(value) >= PROOF for value in row.readings.values())
 
 
 class Evidence:

@@ -1,17 +1,11 @@
 """Which of a sheet's run numbers Sondage wrote. A laboratory may number its rows too."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from sondage.sheets.rows import SheetRow, has_had, same
-from sondage.space.variables import Choice, Variable
+from sondage.sheets.rows import SheetRow, has_had, is_near
 from sondage.spec.specification import Spec
 from sondage.store.run_table import Record, RunTable, SeenSheet, source_name
-
-NEARLY = 0.15  # of a range: an achieved setting is this close to the one requested
-MOSTLY = 0.6  # of the settings
 
 
 class Numbering(NamedTuple):
@@ -34,8 +28,8 @@ def numbering(
         could_be_ours = not has_settings or (row.settings and (record.asked or row.is_exported))
         return bool(could_be_ours) and all(has_had(record, *cell) for cell in row.settings.items())
 
-    def is_near(i: int) -> bool:
-        return bool(named[i].asked or rows[i].is_exported) and _is_near(rows[i], named[i], spec)
+    def could_be_achieved(i: int) -> bool:
+        return bool(named[i].asked or rows[i].is_exported) and is_near(rows[i], named[i], spec)
 
     exact = set(filter(is_exact, named))
     runs = {i: r.run for i, r in named.items() if i in exact or written_to(r) == source}
@@ -43,7 +37,7 @@ def numbering(
         if str(number) in renumbered and not (i in exact and not named[i].results):
             runs[i] = renumbered[str(number)]
     rest = {i: record for i, record in named.items() if i not in runs}
-    near = set(filter(is_near, rest))
+    near = set(filter(could_be_achieved, rest))
     if not runs and 2 * len(near) < len(numbers):
         return Numbering({}, {})
     proven_forms = {_form(named[i]) for i in runs if i in named and runs[i] == named[i].run} - {
@@ -73,18 +67,3 @@ def _form(record: Record) -> tuple[str, float] | None:
 def _has_its_readings(row: SheetRow, record: Record) -> bool:
     cells = row.readings.items()
     return bool(cells) and all(has_had(record, name, value) for name, value in cells)
-
-
-def _is_near(row: SheetRow, record: Record, spec: Spec) -> bool:
-    close = [
-        _is_close(spec.variables[name], value, record.settings.get(name))
-        for name, value in row.settings.items()
-    ]
-    return bool(close) and sum(close) > MOSTLY * len(close)
-
-
-def _is_close(variable: Variable, first: Any, second: Any) -> bool:
-    if isinstance(variable, Choice) or not isinstance(second, int | float):
-        return same(first, second)
-    with np.errstate(all="ignore"):  # a range may have become logarithmic since
-        return bool(np.ptp(variable.encode(np.array([first, second], float))) <= NEARLY)

@@ -30,7 +30,7 @@ WORDS = {
 }  # and their other names
 IN_THE_SAME_UNIT = ("_requested", "_mean", "_low", "_high", "_sd", "_noise_sd")
 NO_UNITS: Mapping[str, str] = {}
-FORECAST = re.compile(r"\b(predict\w*|pred|expect\w*|forecast\w*|theor\w*|target|planned)\b")
+FORECAST = re.compile(r"\b(predict\w*|pred|expect\w*|forecast\w*|theor\w*)\b")
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,11 @@ def match(sheet: Sheet, described: Described, stored: Mapping[str, str] = NO_UNI
     numeric = {name: column for name, column in used.items() if name in units}
     settings = {name: i for name, i in used.items() if name in described and name not in results}
     levels = {used[k]: v.choices for k in settings if isinstance(v := described[k], Choice)}
+    for column in (column for column in levels if sheet.units[column] in levels[column]):
+        raise SondageError(
+            f'{sheet.name}: the row under the headings is a run with "{sheet.units[column]}", but '
+            "has no number for a result. Write one, or nan for a failed run."
+        )
     sheet = without_summaries(sheet, numeric.values(), settings.values(), levels)
     columns: Columns = {
         name: _levels(sheet, column, levels[column]) if column in levels else sheet.words(column)
@@ -189,6 +194,11 @@ def _assigned(
             if found := [i for i in found if name not in results or not _is_forecast(sheet, i)]:
                 used[name] = _only(sheet, name, found)
                 del free[used[name]]
+    for name in used.keys() & units.keys():
+        # Of "Yield" and "Yield %", either could be meant.
+        rivals = [i for i, h in free.items() if without_unit(h)[1] and adds_a_unit(h, name)]
+        if sheet.headings[used[name]] != spellings[name][0] or name not in described:
+            _only(sheet, name, [used[name], *(i for i in rivals if not _is_forecast(sheet, i))])
     if len(results) == 1 and not used.keys() & noise_names(results):
         used |= {f"{results[0]}_var": i for i, heading in free.items() if heading == "variance"}
     return used

@@ -100,6 +100,7 @@ class Quantity:
         return set(self._factors.values()) != {1}
 
     def values(self) -> list[float | None]:
+        self._refuse_other_units()
         if "%" in self._factors and not self._is_a_fraction:
             self._refuse_bare_fractions()
         if not self._is_converted:
@@ -142,11 +143,27 @@ class Quantity:
             message = f"{place}: it is in {stated}, but {self.name} is in {wanted}, and {error}."
             raise type(error)(message) from None
 
+    def _refuse_other_units(self) -> None:
+        """Such as one over the heading, over a second block, or in a column of units."""
+        unit, sheet = self._stated or self.unit, self.sheet
+        named = {"unit", "units", f"{folded(self.name)} unit", f"{folded(self.name)} units"}
+        others = set(sheet.asides[self.column])
+        for column, heading in enumerate(map(folded, sheet.headings)):
+            if heading in named and (" " in heading or column == self.column + 1):
+                others |= set(filter(None, sheet.words(column)))
+        for other in sorted(others - {unit}) if unit else ():
+            if units.conflict(other, unit):
+                raise SondageError(
+                    f"{self._whole_column}: it is taken to be in {unit}, but the sheet also says "
+                    f"{other}. Give one unit in the heading, or each cell its own, as in 2 {other}."
+                )
+
     def _refuse_bare_fractions(self) -> None:
         """In a workbook, a cell that has lost its percent format shows 0.81 for 81 %."""
         bare = {i: abs(v) for i, v in enumerate(self._numbers) if v and v == v and not unit_of(v)}
-        if bare and max(bare.values()) <= 1:
-            row = min(bare)
+        small = [row for row, size in bare.items() if size <= 1]
+        if small and (len(small) == len(bare) or not self._is_typed(self._shown["%"])):
+            row = small[0]
             raise SondageError(
                 f"{self.sheet.place(row, self.column)}: {self._numbers[row]:g} stands among "
                 "percentages, and could be a fraction. Write it with a percent sign."

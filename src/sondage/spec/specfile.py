@@ -20,10 +20,11 @@ from sondage.results import Result
 from sondage.space.space import Settings
 from sondage.space.variables import Choice, Context, Integer, Levels, Real, Variable
 from sondage.spec import trust
-from sondage.spec.columns import with_units
+from sondage.spec.columns import matched, with_units
 from sondage.spec.specification import Spec
 from sondage.tables import writer
 from sondage.tables.text import decoded
+from sondage.tables.units import without_unit
 
 NAME = "campaign.toml"
 CANDIDATES = "candidates.csv"
@@ -85,6 +86,20 @@ class SpecFile:
             return references.load(reference, self.folder)
         except SondageError as error:
             return references.Absent(reference, f"{NAME}: {error}")
+
+    def require_units_in_candidates(self, names: Collection[str]) -> None:
+        """Of variables whose unit is changing: bare numbers in the list could be in either."""
+        variables = self.read().variables
+        if not (self.candidates and (changing := variables.keys() & names)):
+            return
+        found = matched(self.candidates, variables)
+        for name in sorted(changing & found.used.keys()):
+            column = found.used[name]
+            if not (without_unit(found.sheet.headings[column])[1] or found.sheet.units[column]):
+                raise SondageError(
+                    f"The unit of {name} has changed, and {self.candidates.name} does not say "
+                    f'which its numbers are in. Give it in the heading, as in "{name} (min)".'
+                )
 
     def rewrite(self, spec: Spec, keys: Collection[str]) -> None:
         """Makes the file say `spec`, whose `keys` are new. Its other lines and comments stay."""

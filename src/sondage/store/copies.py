@@ -1,16 +1,24 @@
 """Copies of a campaign's folder: a backup, or what can be saved from a damaged log."""
 
+import logging
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from sondage import durable
+from sondage.checks import within
 from sondage.errors import SondageError
 from sondage.spec import specfile, trust
 from sondage.spec.specfile import SpecFile
 from sondage.spec.specification import Spec
 from sondage.store import log
 from sondage.store.log import EventLog, StoredEventLog
+from sondage.store.run_table import declared_units
+
+UNIT_IN_DOUBT = (
+    "The unit of %s was changed, and the event that says when may be among those that are lost. "
+    "All its numbers are converted, so check the latest."
+)
 
 
 def backup(source: Spec | SpecFile, events: EventLog, target: Path) -> None:
@@ -19,6 +27,9 @@ def backup(source: Spec | SpecFile, events: EventLog, target: Path) -> None:
         raise SondageError(
             f"{target} exists, and is not an earlier backup of this campaign. Choose another name."
         )
+    if isinstance(source, SpecFile) and not _is_vacant(target):
+        with within(f"The backup in {target} is left as it is, since this would not open"):
+            source.read()
     _copy(source, events.copy_to, target)
 
 
@@ -27,6 +38,12 @@ def salvage(folder: Path, target: Path) -> None:
         raise SondageError(f"{target} exists. Choose another name.")
     if not (events := log.readable_events(folder / log.NAME)):
         raise SondageError(f"No event in {folder / log.NAME} can be read. Put back a backup.")
+    logged = [event["specification"] for event in events if event["kind"] == "specified"]
+    with suppress(SondageError):
+        declared = declared_units(specfile.to_table(SpecFile(folder).read()))
+        stored = declared_units(logged[-1]) if logged else declared
+        if changed := [name for name, unit in declared.items() if stored.get(name, unit) != unit]:
+            logging.getLogger("sondage").warning(UNIT_IN_DOUBT, ", ".join(changed))
     _copy(SpecFile(folder), lambda path: log.create(path, events), target)
 
 

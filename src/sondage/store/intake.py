@@ -9,7 +9,7 @@ from sondage import checks
 from sondage.checks import within
 from sondage.errors import SondageError
 from sondage.gp.noise import Counts, Measured
-from sondage.results import noise_names
+from sondage.results import CAUSES, noise_names
 from sondage.space.space import Settings
 from sondage.spec.columns import by_name, columns_of
 from sondage.spec.specification import Spec
@@ -40,7 +40,23 @@ def told_events(data: Any, spec: Spec, draft: RunTable) -> tuple[list[Event], li
         if event:
             draft.apply(event)
             events.append(event)
+            if "run" not in row and (mark := brought_mark(row, draft.records[event["run"]], spec)):
+                draft.apply(mark)
+                events.append(mark)
     return events, runs
+
+
+def brought_mark(row: Row, record: Record, spec: Spec) -> Event | None:
+    """A run that was set aside where it comes from stays so."""
+    status, cause = str(row.get("status")).casefold(), row.get("cause")
+    mark = {
+        "kind": status,
+        "run": record.run,
+        "reason": short_text(row.get("reason", ""), "A reason"),
+    }
+    if status == "failed" and (cause in CAUSES or record.status(spec) != "failed"):
+        return mark | {"cause": cause if cause in CAUSES else "instrument"}
+    return mark if status == "excluded" else None
 
 
 def _require_runs(rows: Iterable[tuple[str, Row]], spec: Spec, ledger: RunTable) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sondage.results import Estimate, Run
 from sondage.space.space import Settings
@@ -90,13 +90,21 @@ class Record:
         )
 
 
-@dataclass(frozen=True)
+class Label(NamedTuple):
+    """Of a column that was not used: digests of its cells in the first and the last row."""
+
+    heading: str
+    first: str
+    last: str
+
+
+@dataclass(frozen=True, eq=False)
 class SeenSheet:
     """A sheet as it was when it was imported."""
 
     runs: tuple[int, ...] = ()  # of its rows that have results, in their order
     numbers: Mapping[str, int] = field(default_factory=dict)  # run numbers that stood for others
-    labels: str = ""  # a digest of the columns that were not used
+    labels: tuple[Label, ...] = ()
 
 
 def source_name(source: str) -> str:
@@ -210,7 +218,8 @@ class RunTable:
 
     def _imported(self, event: Event) -> None:
         runs = tuple(run for first, last in event["runs"] for run in range(first, last + 1))
-        seen = SeenSheet(runs, event.get("numbers", {}), event.get("labels", ""))
+        labels = tuple(Label(*label) for label in event.get("labels", ()))
+        seen = SeenSheet(runs, event.get("numbers", {}), labels)
         self._remember(event["source"], seen)
         self.units = {**self.units, **event.get("units", {})}
 

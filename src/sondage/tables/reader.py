@@ -29,6 +29,7 @@ class Sheet:
     groups: list[str]  # from a row over them, such as "Inputs" and "Results"
     rows: list[int]  # their numbers
     columns: list[list[Cell]]
+    asides: list[set[str]]  # in each column, the words of rows that were passed over
     merged: list[set[int]]  # in each column, the numbers of rows that continue a merged cell
     passed_over: list[int]  # rows of units, totals or remarks
     delimiter: str
@@ -88,7 +89,9 @@ def read(
             has_hidden = any(page.is_hidden for page in everything)
             raise SondageError(f"{lacks} Hidden sheets are not read." if has_hidden else lacks)
         found = [(*_header(page.lines, known), page) for page in pages]
-        best = [each for each in found if each[0] == max(score for score, _, _ in found)]
+        # A tab of results that someone added has no run numbers, and must not be passed over.
+        scores = [min(s, _matches(page.lines[i], known - {"run"})) for s, i, page in found]
+        best = [each for each, score in zip(found, scores, strict=True) if score == max(scores)]
         if len(best) > 1:
             titles = ", ".join(f'"{page.title}"' for _, _, page in best)
             raise SondageError(f"The sheets {titles} could each be meant. Name one with --sheet.")
@@ -178,6 +181,11 @@ def _sheet(name: str, page: Page, header: int) -> Sheet:
     used = [i for i in range(width) if named[i] or any(cell is not None for cell in columns[i])]
     units = _units(unit_lines, headings)
     groups = _groups(page.lines[header - 1], first, width) if header else [""] * width
+    passed_over = sorted({line.number for line in lines} - {line.number for line in kept})
+    around = {first.number - 1, *passed_over[:HEADER_WITHIN]}
+    asides = [
+        _texts(line, width) for line in page.lines if line.number in around and not line.is_comment
+    ]
     return Sheet(
         name,
         headings=[headings[i] for i in used],
@@ -185,8 +193,9 @@ def _sheet(name: str, page: Page, header: int) -> Sheet:
         groups=[groups[i] for i in used],
         rows=[line.number for line in kept],
         columns=[columns[i] for i in used],
+        asides=[{texts[i].strip("()[] ") for texts in asides} - {""} for i in used],
         merged=[{row for row, column in page.merged if column == i} for i in used],
-        passed_over=sorted({line.number for line in lines} - {line.number for line in kept}),
+        passed_over=passed_over,
         delimiter=page.delimiter,
         encoding=page.encoding,
     )
@@ -205,7 +214,7 @@ def _body(lines: list[Line], width: int, delimiter: str) -> tuple[list[Line], li
     for line in (line for line in lines if not line.is_comment):
         is_wordy = not any(map(numbers.is_number, line.cells))
         is_misfit = len(line.cells) > width or (is_aligned and line.width < width)
-        if is_wordy and has_numbers and not kept and len(unit_lines) < 2:
+        if is_wordy and has_numbers and not kept and len(unit_lines) < 2 and not _is_a_run(line):
             unit_lines.append(line)
         elif is_wordy and (is_misfit or (has_numbers and len(_filled(line)) == 1 < width)):
             continue
@@ -217,6 +226,11 @@ def _body(lines: list[Line], width: int, delimiter: str) -> tuple[list[Line], li
                 "cannot be told apart. Put quotation marks around a cell that holds the separator."
             )
     return unit_lines, kept
+
+
+def _is_a_run(line: Line) -> bool:
+    """Though it has no bare number: it has one with a unit, or a bound like <5."""
+    return any(re.match(r"[<>≤≥~]|-?\d(?!\s?/)", str(cell)) for cell in _filled(line))
 
 
 def _units(lines: list[Line], headings: list[str]) -> list[str]:

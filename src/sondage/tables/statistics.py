@@ -29,7 +29,7 @@ DOUBLE: dict[str, Statistic] = {
     r"(?-i:n)|count": lambda values: [len(values)],
 }
 WORDS = "|".join(f"(?:{words})" for words in PLAIN | DOUBLE)
-LABEL = re.compile(rf"(?P<word>{WORDS})[.:]*(?P<rest>[ (].{{0,40}})?", re.IGNORECASE)
+LABEL = re.compile(rf"(.{{1,20}}? )??(?P<word>{WORDS})[.:]*([ (].{{0,40}})?", re.IGNORECASE)
 
 
 def named(word: str, among: dict[str, Statistic]) -> Statistic | None:

@@ -54,14 +54,17 @@ class _Table:
         found: set[int] = set()
         names: set[tuple[str, bool]] = set()  # labels that have proved to be those of runs
         for row, (column, label) in sorted(self.labels.items()):
-            name = label["word"], bool(label["rest"])  # as in Std 1, Std 2 and so on
+            is_bare = label[0].rstrip(".:") == label["word"]
+            name = label["word"], is_bare  # as in Std 1, Std 2 and so on
+            # In a note, "mean of two injections" is about a run.
+            is_plain = named(label["word"], PLAIN) and (is_bare or column == 0)
             if column in self.settings or self._lacks_a_setting(row):
                 found.add(row)
             elif name in names:
                 continue
             elif self._sums_up(row, label["word"]):
                 found.add(row)
-            elif not label["rest"] and (named(label["word"], PLAIN) or self._is_apart(row, found)):
+            elif is_plain or (is_bare and self._is_apart(row, found)):
                 raise SondageError(
                     f'{self.sheet.place(row, column)}: "{label[0]}" may be a run, or a summary '
                     "whose numbers do not fit the other rows. Remove the row, or relabel it."

@@ -82,8 +82,10 @@ def _evenness(lines: list[str], delimiter: str) -> tuple[bool, float]:
     widths = Counter(len(_split(line, delimiter)) for line in lines)
     del widths[1]
     fit = (max(widths.values(), default=0) + widths.total()) / 2
-    is_telling = delimiter in "\t;" and 2 * widths.total() > len(lines)
-    return is_telling, fit * (0.6 if delimiter in (WIDE, SPACE) else 1)
+    cuts_most = 2 * widths.total() > len(lines)
+    if delimiter in (WIDE, SPACE):  # the lone heading "time (s)" is not two
+        return False, 0.6 * fit if cuts_most else 0
+    return delimiter in "\t;" and cuts_most, fit
 
 
 def _lines(lines: list[str], delimiter: str) -> Iterator[Line]:

@@ -95,6 +95,14 @@ def factor(stated: str, wanted: str) -> float:
     return ratio
 
 
+def conflict(first: str, second: str) -> bool:
+    """Whether they are different units of one kind of quantity."""
+    try:
+        return factor(first, second) != 1
+    except SondageError as error:
+        return not isinstance(error, UnrelatedUnits)
+
+
 def _tidy(unit: str) -> str:
     signs = unit.replace("º", "°").replace("˚", "°").replace("−", "-").replace("⁻", "-")
     return unicodedata.normalize("NFKC", signs).replace("μ", "u").strip()

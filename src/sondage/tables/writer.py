@@ -28,7 +28,10 @@ def write_table(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
 
         return replace(path, workbook.saved(columns))
     file, rows = io.StringIO(), [list(columns), *zip(*columns.values(), strict=True)]
-    csv.writer(file, delimiter="," if path.suffix.lower() == ".csv" else "\t").writerows(
+    delimiter = "," if path.suffix.lower() == ".csv" else "\t"
+    # With one column there is no separator to show that a space is none.
+    quoting: Any = csv.QUOTE_MINIMAL if len(columns) > 1 else csv.QUOTE_NONNUMERIC
+    csv.writer(file, delimiter=delimiter, quoting=quoting).writerows(
         [f"'{v}" if isinstance(v, str) and FORMULA.match(v) else v for v in row] for row in rows
     )
     # The byte-order mark is what makes Excel read ° and µ rightly.
