@@ -18,4 +18,8 @@ def leaves(value, place=""):
 @pytest.mark.parametrize("name", LASTING)
 def test_a_campaign_does_what_is_on_record(name):
     recorded = json.loads(RECORD.read_text(encoding="utf-8"))[name]
-    assert leaves(behaviour(name)) == pytest.approx(leaves(recorded), rel=1e-4, nan_ok=True)
+    expected = {
+        place: pytest.approx(leaf, rel=1e-4, nan_ok=True) if isinstance(leaf, float) else leaf
+        for place, leaf in leaves(recorded).items()
+    }
+    assert leaves(behaviour(name)) == expected

@@ -14,7 +14,7 @@ import pytest
 from crashing import audit, killed, start
 
 import sondage as sd
-from sondage.campaign.journal import Journal
+from sondage.store.store import Store
 
 posix = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals or limits")
 LINE, GOAL = {"x": (0, 1)}, sd.Maximize("y")
@@ -183,13 +183,13 @@ def test_an_error_in_one_worker_costs_no_other_result(error):
 
 
 def test_ctrl_c_while_recording_keeps_the_reading(monkeypatch):
-    campaign, tell = sd.Campaign(LINE, GOAL), Journal.tell
+    campaign, tell = sd.Campaign(LINE, GOAL), Store.tell
 
     def once(*arguments):
-        monkeypatch.setattr(Journal, "tell", tell)
+        monkeypatch.setattr(Store, "tell", tell)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Journal, "tell", once)
+    monkeypatch.setattr(Store, "tell", once)
     with pytest.raises(KeyboardInterrupt):
         campaign.run(lambda run: 4, 3)
     assert campaign.runs.y.tolist() == [4]

@@ -16,6 +16,7 @@ from sondage.inference.likelihood import Likelihood
 from sondage.inference.mcmc import convergence
 from sondage.inference.outliers import outlier_probability, redraw_grades
 from sondage.inference.readings import Readings, Scaling
+from sondage.surrogate.surrogate import Surrogate
 
 X = np.array([0.1, 0.9, 0.5, 0.7, 0.3, 0.55, 0.45, 0.2])
 CLEAN = 20 + 3 * np.sin(4 * X) + np.array([0.2, -0.1, 0.1, 0.3, -0.3, -0.2, 0.0, 0.1])
@@ -80,12 +81,14 @@ def quadrature(belief):
 
 def assert_matches_quadrature(belief, evidence=True):
     exact = quadrature(belief)
-    weights, cloud = belief.mixture.weights, belief.cloud
+    weights, cloud = belief.weights, belief.cloud
     assert not evidence or cloud.log_evidence == pytest.approx(exact["evidence"], abs=0.12)
     assert weights @ cloud.z == pytest.approx(exact["z"], abs=0.1)
     spread = np.sqrt(np.cov(cloud.z.T, aweights=weights).diagonal())
     assert spread == pytest.approx(exact["z_sd"], rel=0.1)
-    assert belief.mixture.predict(NEW[:, None]).mean == pytest.approx(exact["mean"], abs=0.08)
+    assert Surrogate.of(belief, []).summary(NEW[:, None]).mean == pytest.approx(
+        exact["mean"], abs=0.08
+    )
     assert belief.outlier_probability == pytest.approx(exact["outliers"], abs=0.03)
     return exact
 
@@ -119,7 +122,9 @@ def test_mcmc_matches_quadrature(outliers):
 @pytest.mark.parametrize("inference", ["optimize", "mcmc"])
 def test_laplaces_evidence_is_near_quadrature(inference):
     found = sd.fit(X, CLEAN, model=small_model(sd.noise.NoOutliers(), inference))
-    assert found.log_evidence == pytest.approx(quadrature(found.belief)["evidence"], abs=0.5)
+    assert found.log_evidence == pytest.approx(
+        quadrature(found.surrogate.belief)["evidence"], abs=0.5
+    )
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.5, 0.9])
@@ -184,11 +189,14 @@ def test_outlier_probabilities_match_exact_enumeration(outliers, runs):
 
 
 def test_intervals_are_the_quantiles_of_the_mixture():
-    belief = sd.fit(X, SPOILT).belief
-    found, (centre, spread) = belief.mixture.predict(NEW[:, None]), belief.likelihood.scaling
-    centres, sds = belief.mixture.moments(NEW[:, None])
+    belief = sd.fit(X, SPOILT).surrogate.belief
+    found, (centre, spread) = (
+        Surrogate.of(belief, []).summary(NEW[:, None]),
+        belief.likelihood.scaling,
+    )
+    centres, sds = Surrogate.of(belief, []).moments(NEW[:, None])
     rng = np.random.default_rng(0)
-    members = rng.choice(len(centres), 400_000, p=belief.mixture.weights)
+    members = rng.choice(len(centres), 400_000, p=belief.weights)
     draws = centre + spread * rng.normal(centres[members], sds[members])
     assert found.sd == pytest.approx(draws.std(axis=0), rel=0.02)
     assert (draws < found.low).mean(axis=0) == pytest.approx(0.025, abs=0.001)
@@ -203,15 +211,15 @@ def test_the_fitted_values_are_the_posterior_mean_at_the_runs():
     prior = matern(X, X, size[:, 0], length[:, 0])
     variances = noise**2 * TwoGrades.inflation[cloud.grades] + TwoGrades.added[cloud.grades]
     smoothers = prior @ np.linalg.inv(prior + variances[..., None] * np.eye(len(X)))
-    expected = belief.mixture.weights @ (smoothers @ likelihood.y)
+    expected = belief.weights @ (smoothers @ likelihood.y)
     assert belief.fitted == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_saved_belief_predicts_the_same():
-    belief = sd.fit(X, SPOILT).belief
+    belief = sd.fit(X, SPOILT).surrogate.belief
     again = Belief.from_bytes(belief.to_bytes(), sd.Model().completed(), ONE_NUMBER)
-    assert again.mixture.predict(NEW[:, None]).high == pytest.approx(
-        belief.mixture.predict(NEW[:, None]).high
+    assert Surrogate.of(again, []).summary(NEW[:, None]).high == pytest.approx(
+        Surrogate.of(belief, []).summary(NEW[:, None]).high
     )
 
 

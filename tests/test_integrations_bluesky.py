@@ -203,7 +203,7 @@ def test_the_event_loop_is_free_while_the_campaign_works(line, monkeypatch):
         return data["flux"]
 
     closing = sd.Advice(False, "Go on.")
-    monkeypatch.setattr("sondage.campaign.loop.advise", lambda _: ping() or closing)
+    monkeypatch.setattr("sondage.analysis.snapshot.Snapshot.advice", lambda _: ping() or closing)
     plan = line.plan(2, context=ping, evaluate=evaluate, progress=ping)
     assert line.engine(plan).plan_result is closing
 

@@ -106,7 +106,7 @@ def test_it_predicts_as_the_exact_process_does(truth, variables, noise, model, k
     monkeypatch.setattr("sondage.inference.large.members.CANDIDATES", 200 if kind is FITC else 50)
     fit = sd.fit(x, y, model=model)
     found = fit.predict(new)
-    assert type(fit.belief.members) is kind
+    assert type(fit.surrogate.belief.members) is kind
     error, exact_error = (np.sqrt(np.mean((p.mean - truth(new)) ** 2)) for p in (found, exact))
     assert error < 1.12 * exact_error + 1e-4
     assert np.median(found.sd / exact.sd) == pytest.approx(1, abs=0.25)
@@ -254,5 +254,5 @@ def test_a_map_carries_on_across_the_hand_over_among_offered_points(monkeypatch)
     )
     campaign.tell(pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": rough(x)}))
     campaign.run(lambda r: rough(np.array([[r["a"], r["b"]]]))[0], 8, among=lambda: offer)
-    assert campaign.belief.belief.likelihood.is_large
+    assert campaign.belief.surrogate.belief.likelihood.is_large
     assert len(campaign.runs[-8:].merge(offer.drop_duplicates())) == 8

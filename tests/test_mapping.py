@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 
 import sondage as sd
-from sondage.analysis import snapshot
 from sondage.decide.costs import short_path
 from sondage.inference import training
 from sondage.store import log
+from sondage.surrogate import models
 
 SQUARE = {"x": (0, 10), "y": (0, 10)}
 PROBES = pd.DataFrame(np.random.default_rng(0).uniform(0, 10, (4000, 2)), columns=["x", "y"])
@@ -106,9 +106,9 @@ def test_the_top_of_a_peak_is_no_outlier_where_it_cannot_be_read_again():
 def test_the_survey_after_updates_is_the_posterior():
     campaign = sd.Campaign(SQUARE, sd.Map("v"))
     campaign.run(half_rough, 95)
-    while campaign._journal.now().belief.trained_on > len(campaign.runs) - 3:
+    while campaign.belief.surrogate.belief.trained_on > len(campaign.runs) - 3:
         campaign.run(half_rough, 1)
-    belief, survey = campaign._journal.now().belief, campaign._journal.now().known.survey
+    belief, survey = campaign.belief.surrogate.belief, campaign._asker.now().known.survey
     at = belief.members.at(survey.codes)
     exact = belief.members.covariance(at, at)[0]
     assert survey.mean == pytest.approx(at.mean[0], abs=1e-6)
@@ -222,7 +222,7 @@ def test_a_cost_shortens_the_path(cost, monkeypatch):
     for campaign in (free, thrifty):
         campaign.run(slowly, 100)
     assert travelled(thrifty) < 0.4 * travelled(free)
-    price = thrifty._journal.now().spending.price
+    price = thrifty._asker.now().spending.price
     assert price(np.zeros((1, 2)), np.array([[0, 0], [2, 3]])) == pytest.approx([1, 16], rel=0.1)
 
 
@@ -268,17 +268,17 @@ def test_a_deadline_answers_while_training_is_stuck(monkeypatch):
         run = campaign.ask(deadline=30)
         campaign.tell({**run, "v": half_rough(run)})
     before, gate, advance = (
-        campaign._journal.known.beliefs["v"].trained_on,
+        campaign._asker.known.beliefs["v"].trained_on,
         threading.Event(),
-        snapshot.advance,
+        models.advance,
     )
-    monkeypatch.setattr(snapshot, "advance", lambda *a: gate.wait(20) and advance(*a))
+    monkeypatch.setattr(models, "advance", lambda *a: gate.wait(20) and advance(*a))
     try:
         for _ in range(30):
             run = campaign.ask()
             campaign.tell({**run, "v": half_rough(run)})
         assert "variance" in run.why
-        held = campaign._journal.known.beliefs["v"]
+        held = campaign._asker.known.beliefs["v"]
         assert (held.trained_on, len(held.members.x)) == (before, 79)
         assert len(copy.deepcopy(campaign).pending) == 0
     finally:
@@ -286,7 +286,7 @@ def test_a_deadline_answers_while_training_is_stuck(monkeypatch):
     for _ in range(100):
         time.sleep(0.02)
         campaign.ask(deadline=30)
-        if campaign._journal.known.beliefs["v"].trained_on == 80:
+        if campaign._asker.known.beliefs["v"].trained_on == 80:
             return
     pytest.fail("The background training was never taken up.")
 

@@ -181,14 +181,14 @@ def test_a_posterior_against_quadrature(inference):
     priors = FIXED | {"noise": sd.LogNormal(0.1, 1.0)}
     model = sd.Model(kernel="matern32", outliers="none", priors=priors, inference=inference)
     fit = told(A, sd.Map("y"), hill, 25, model=model).belief
-    values, posterior, prior, is_log = marginals.marginal(fit, "noise")
+    values, posterior, prior, is_log = marginals.marginal(fit.surrogate, "noise")
     assert is_log
     assert prior == pytest.approx(stats.norm.pdf(np.log10(values), -1, 1 / np.log(10)), rel=1e-4)
     exact = prior * np.exp([fit.log_likelihood({"noise": value}) for value in values])
     exact /= np.trapezoid(exact, np.log10(values))
     assert np.trapezoid(np.abs(exact - posterior), np.log10(values)) < 0.3
     mean = np.trapezoid(exact * values, np.log10(values))
-    assert marginals.means(fit)["noise"] == pytest.approx(mean, rel=0.15)
+    assert marginals.means(fit.surrogate)["noise"] == pytest.approx(mean, rel=0.15)
 
 
 def test_a_map_is_the_right_way_round_and_keeps_to_the_rules():

@@ -10,7 +10,7 @@ from test_gain import mixture
 
 import sondage as sd
 from sondage.decide.limits import Limit, Limits
-from sondage.decide.pareto import Aim, gain_in_volume, undominated
+from sondage.decide.pareto import Aim, hypervolume_improvement, undominated
 from sondage.space.space import Space
 from sondage.surrogate.classifier import propagated
 
@@ -35,12 +35,14 @@ def test_the_gain_in_volume_matches_simulation(count):
     front, reference = rng.uniform(-0.6, 0.7, (6, count)), np.full(count, -1.0)
     front[:, 0] = -np.abs(front[:, 0]) - 0.1
     front = front[undominated(front)]
-    drawn = np.hstack([aim.mixture.draws(x, 60_000, rng) for aim in aims])
+    drawn = np.hstack([aim.model.draws(x, 60_000, rng) for aim in aims])
     drawn[:, 0] = -np.abs(drawn[:, 0] - 0.3)
     gains = volume([drawn, *(point + 0 * drawn for point in front)], reference) - volume(
         front, reference
     )
-    assert gain_in_volume(aims, front, reference)(x) == pytest.approx(gains.mean(), rel=0.03)
+    assert hypervolume_improvement(aims, front, reference)(x) == pytest.approx(
+        gains.mean(), rel=0.03
+    )
     assert aims[0].utility(x) == pytest.approx(drawn[:, 0].mean(), rel=0.02)
 
 

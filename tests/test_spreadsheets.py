@@ -225,7 +225,7 @@ def test_a_sheet_is_merged_cell_by_cell(campaign):
     ]
     for value in (45, 50):
         assert len(typed(**{"yield (%)": [value, None]}).changed) == 1
-    with pytest.raises(sd.SondageError, match="Run 1 has .*yield = 50"):  # or it is an old copy
+    with pytest.raises(sd.SondageError, match=r"Run 1 has .*yield = 50"):  # or it is an old copy
         typed(**{"yield (%)": [45, None]})
     assert len(campaign.import_table("batch.csv", overwrite=True).changed) == 1
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import sondage as sd
-from sondage.decide.stopping import stands_out
 
 
 def covariance(a, b):
@@ -22,4 +21,4 @@ def test_a_response_stands_out_once_half_of_the_variance_is_foretold(height, lea
     foretold = 1 - np.mean(np.square(errors)) / y.var()
     model = sd.Model(kernel=covariance, mean=lambda _: 0, outliers="none", inference="mode")
     assert least < foretold < most
-    assert stands_out(sd.fit(x, y, 0.64, model).belief) == (foretold > 0.5)
+    assert sd.fit(x, y, 0.64, model).surrogate.stands_out() == (foretold > 0.5)

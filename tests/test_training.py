@@ -79,7 +79,7 @@ def test_a_saddle_is_escaped_and_mirror_images_are_one_optimum():
 
     model = sd.Model(kernel=signed, outliers="none", inference=sd.inference.Optimize(12))
     found = sd.fit(X, SMOOTH, model=model)
-    objective = Objective(found.belief.likelihood, np.zeros(60, int))
+    objective = Objective(found.surrogate.belief.likelihood, np.zeros(60, int))
     stuck = objective.climb(np.zeros(2), 1e-6)[0]  # with no height, its slope is 0 by symmetry
     assert examined(objective, stuck).kind == "saddle"
     freed = summit(objective, stuck)
@@ -99,7 +99,7 @@ def test_bounds_cut_the_prior(ends):
 def test_a_length_spans_its_bounds_in_the_long_tail_of_its_prior_too(ends):
     priors = {"length": sd.LogNormal(30, 1.1, upper_tail=0.8)}
     model = sd.Model(kernel="matern52", priors=priors, bounds={"length": ends}, inference="mode")
-    known = sd.fit(X, SMOOTH, model=model).belief.likelihood.hyperparameters
+    known = sd.fit(X, SMOOTH, model=model).surrogate.belief.likelihood.hyperparameters
     extremes = known.in_units(np.outer([-8, 8], np.ones(known.size)))
     assert extremes[:, known.names.index("length[x]")] == pytest.approx(ends)
 
@@ -112,7 +112,7 @@ def test_bounds_and_constraints_bind_every_member(inference):
         constraints=[lambda h: min(12 - h["length[x]"] - h["signal"], 99)],
         inference=inference,
     )
-    belief = sd.fit(X, SMOOTH, model=model).belief
+    belief = sd.fit(X, SMOOTH, model=model).surrogate.belief
     signal, length, noise = belief.likelihood.hyperparameters.in_units(belief.cloud.z).T
     assert 1 <= noise.min() < 1.1
     assert 11.5 < (length + signal).max() <= 12
@@ -169,7 +169,7 @@ def test_many_runs_are_fitted_by_one_optimum(outliers):
     y = truth + 0.05 * rng.normal(size=700)
     y[:20] += np.append(np.geomspace(0.6, 5, 18), [500, 1e9]) * rng.choice([-1, 1], 20)
     found = sd.fit(x, y, model=sd.Model(outliers=outliers))
-    assert len(found.belief.cloud.z) == 1
+    assert len(found.surrogate.belief.cloud.z) == 1
     assert found.outlier_probability[:20].min() > 0.9
     assert (found.outlier_probability[20:] > 0.5).mean() < 0.02
     assert np.std(found.predict(x).mean - truth) < 0.02

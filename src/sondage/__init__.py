@@ -11,14 +11,16 @@ if TYPE_CHECKING:
     from sondage.analysis.fit import Fit as Fit
     from sondage.campaign.campaign import Campaign as Campaign
     from sondage.decide import acquisitions as acquisitions
+    from sondage.decide.conclusions import Best as Best
+    from sondage.decide.conclusions import FoundRegion as FoundRegion
     from sondage.decide.costs import Travel as Travel
-    from sondage.decide.goals import Map as Map
-    from sondage.decide.goals import Maximize as Maximize
-    from sondage.decide.goals import Minimize as Minimize
-    from sondage.decide.goals import Region as Region
-    from sondage.decide.goals import Target as Target
     from sondage.decide.stopping import Advice as Advice
     from sondage.decide.stopping import Stop as Stop
+    from sondage.decide.strategies.level_set import Region as Region
+    from sondage.decide.strategies.mapping import Map as Map
+    from sondage.decide.strategies.optimum import Maximize as Maximize
+    from sondage.decide.strategies.optimum import Minimize as Minimize
+    from sondage.decide.strategies.target import Target as Target
     from sondage.errors import Exhausted as Exhausted
     from sondage.errors import NoneWithinLimits as NoneWithinLimits
     from sondage.errors import RunFailed as RunFailed
@@ -34,9 +36,7 @@ if TYPE_CHECKING:
     from sondage.own import kernel as kernel
     from sondage.own import mean as mean
     from sondage.own import noise_variance as noise_variance
-    from sondage.results import Best as Best
     from sondage.results import Estimate as Estimate
-    from sondage.results import FoundRegion as FoundRegion
     from sondage.results import Result as Result
     from sondage.results import Run as Run
     from sondage.space.variables import Choice as Choice
@@ -53,9 +53,13 @@ _NAMES = {
     "surrogate.checkup": ["Checks"],
     "analysis.fit": ["Fit"],
     "campaign.campaign": ["Campaign"],
-    "results": ["Best", "Estimate", "FoundRegion", "Result", "Run"],
+    "results": ["Estimate", "Result", "Run"],
+    "decide.conclusions": ["Best", "FoundRegion"],
     "decide.costs": ["Travel"],
-    "decide.goals": ["Map", "Maximize", "Minimize", "Region", "Target"],
+    "decide.strategies.level_set": ["Region"],
+    "decide.strategies.mapping": ["Map"],
+    "decide.strategies.optimum": ["Maximize", "Minimize"],
+    "decide.strategies.target": ["Target"],
     "decide.stopping": ["Advice", "Stop"],
     "errors": ["Exhausted", "NoneWithinLimits", "RunFailed", "SondageError"],
     "gp.priors": ["LogNormal", "Normal", "Uniform"],

@@ -123,6 +123,11 @@ def functions(given: Any) -> list[Callable[..., Any]]:
     return [value for value in inside(given) if callable(value) and not isinstance(value, Own)]
 
 
+def fingerprints(given: Any) -> list[str]:
+    """They change when the user's code in a value does."""
+    return list(map(references.fingerprint, functions(given)))
+
+
 def from_table(
     kind: Any, table: Any, fixed: Mapping[str, Any] | None = None, what: str = "The key"
 ) -> Any:

@@ -2,15 +2,11 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from sondage import checks
-from sondage.analysis.fit import Fit
 from sondage.checks import shown
-from sondage.decide.goals import Region
 from sondage.errors import SondageError
 
 OVERSHOOT = 0.1  # of the possible range: noise can carry an honest reading this far outside it
@@ -20,6 +16,21 @@ CAUSES = ("instrument", "conditions")  # of a failure
 def noise_names(results: Iterable[str]) -> list[str]:
     """The names under which these results' noise can be stated."""
     return [f"{name}{suffix}" for name in results for suffix in ("_sd", "_var")]
+
+
+def written(value: Any) -> str:
+    """A setting or a reading, with all the digits that someone gave it."""
+    if value in (None, ""):
+        return "nothing"
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def amount(value: Any, unit: str) -> str:
+    return f"{written(value)} {unit}".strip()
+
+
+def listed(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {written(value)}" for name, value in values.items())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +79,15 @@ class Result:
         return f"{shown(value, uncertainty)} {self.unit}".strip()
 
 
+def limits_in_words(results: Mapping[str, Result]) -> str:
+    return ", ".join(
+        f"{name} {words} {end:g}"
+        for name, result in results.items()
+        for words, end in (("at least", result.at_least), ("at most", result.at_most))
+        if math.isfinite(end)
+    )
+
+
 @dataclass(frozen=True)
 class Estimate:
     """The true response at one setting: its mean, standard deviation and 95 % interval."""
@@ -80,32 +100,6 @@ class Estimate:
     def show(self, result: Result) -> str:
         low, high = shown(self.low, self.sd), shown(self.high, self.sd)
         return f"{result.show(self.mean, self.sd)} (95 %: {low} to {high})"
-
-
-@dataclass(frozen=True)
-class Best(Estimate):
-    """The settings expected to do best. `observed` is the best raw reading, wherever it was."""
-
-    at: dict[str, Any]
-    observed: float
-    others: dict[str, Estimate]  # the limited results there
-
-
-@dataclass(frozen=True)
-class FoundRegion:
-    """Its `area` as a share of all that is allowed, with a standard deviation and 95 % interval."""
-
-    area: float
-    sd: float
-    low: float
-    high: float
-    _: KW_ONLY
-    _fit: Fit = field(repr=False, compare=False)
-    _band: Region = field(repr=False)
-
-    def probability(self, settings: Any) -> np.ndarray:
-        """That one mapping of settings, or each row of a table, lies in the region."""
-        return self._fit.probability(settings, below=self._band.below, above=self._band.above)
 
 
 class Run(Mapping[str, Any]):

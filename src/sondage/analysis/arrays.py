@@ -17,6 +17,7 @@ from sondage.inference.methods import HAND_OVER
 from sondage.inference.model import Model
 from sondage.inference.readings import MANY, Readings
 from sondage.inference.threads import one_thread
+from sondage.surrogate.surrogate import Surrogate
 
 
 @one_thread()
@@ -62,7 +63,7 @@ def fit(
     data = Readings((points - low) / width, *linked, mapped=len(points) > MANY)
     with spreading(executor):
         belief = advance(None, full, frame, data, np.random.default_rng(seed))
-    return Fit(belief, partial(_encode, names, low, width), range(len(points)), seed)
+    return Fit(Surrogate.of(belief, range(len(points)), seed), partial(_encode, names, low, width))
 
 
 def _encode(names: list[Any], low: np.ndarray, width: np.ndarray, x: Any) -> np.ndarray:

@@ -3,8 +3,9 @@
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
-from sondage.analysis.snapshot import Known, Snapshot
+from sondage.analysis.snapshot import Snapshot
 from sondage.inference.threads import one_thread
+from sondage.surrogate.models import Known
 
 PATIENCE = 0.3  # of the deadline. The rest is for an answer from the last belief
 

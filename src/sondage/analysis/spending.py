@@ -6,7 +6,7 @@ import numpy as np
 
 from sondage.decide.costs import Learnt, Price, Travel
 from sondage.spec.specification import Spec
-from sondage.store.run_table import Record
+from sondage.store.records import Record
 
 
 class Spending:

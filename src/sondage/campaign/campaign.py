@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 from sondage import checks, durable
 from sondage.analysis import answers
-from sondage.analysis.advice import advise, stop_is_met
 from sondage.analysis.fit import Fit
-from sondage.campaign.journal import Journal
+from sondage.analysis.snapshot import Snapshot
+from sondage.campaign.asker import Asker
 from sondage.campaign.loop import Loop
-from sondage.decide.goals import Goal, Region
+from sondage.decide.conclusions import Best, FoundRegion
 from sondage.decide.stopping import Advice, Stop
+from sondage.decide.strategies.level_set import Region
+from sondage.decide.strategies.strategy import Goal
 from sondage.errors import SondageError
 from sondage.inference.executors import executor_of, spreading
 from sondage.inference.model import Model
@@ -24,8 +26,9 @@ from sondage.report.findings import Findings
 from sondage.report.hindsight import Hindsight
 from sondage.report.plots import Plots
 from sondage.report.views.document import Document
-from sondage.results import Best, FoundRegion, Result, Run
-from sondage.sheets.importer import Imported, Mode
+from sondage.results import Result, Run
+from sondage.sheets import exports
+from sondage.sheets.importer import Imported, Mode, import_sheet, tell_sheet
 from sondage.space.space import Settings
 from sondage.spec import specfile
 from sondage.spec.specfile import SpecFile
@@ -34,9 +37,10 @@ from sondage.spec.trust import grant_if_possible
 from sondage.store import copies, presence
 from sondage.store.history import history
 from sondage.store.log import StoredEventLog
-from sondage.store.run_table import suggestion
+from sondage.store.store import Store
 from sondage.surrogate.checkup import Checks
 from sondage.surrogate.mixture import Prediction
+from sondage.surrogate.models import Known
 from sondage.tables.cells import Columns
 
 if TYPE_CHECKING:
@@ -110,7 +114,7 @@ class Campaign:
         _ = spec.checked.domain  # what could never work is refused before anything is written
         folder = None if path is None else _folder(path)
         if folder is None:
-            self._journal = Journal(spec)
+            self._attach(spec)
             return
         if not (folder / specfile.NAME).exists():
             if StoredEventLog(folder).path.exists():
@@ -119,8 +123,12 @@ class Campaign:
                 )
             specfile.write(folder, spec)
             grant_if_possible(folder)
-        self._journal = Journal(SpecFile(folder, {key: getattr(spec, key) for key in options}))
+        self._attach(SpecFile(folder, {key: getattr(spec, key) for key in options}))
         specfile.require_agreement(spec, ["variables", "goal", *options], self.spec, folder)
+
+    def _attach(self, source: Spec | SpecFile) -> None:
+        self._store = Store(source)
+        self._asker = Asker(self._store)
 
     @classmethod
     def open(cls, path: File, *, deadline: float | None = None, trust: bool = False) -> Self:
@@ -132,7 +140,8 @@ class Campaign:
         if trust:
             source.trust()
         campaign = cls.__new__(cls)
-        campaign.deadline, campaign._journal = deadline, Journal(source)
+        campaign.deadline = deadline
+        campaign._attach(source)
         return campaign
 
     @classmethod
@@ -143,16 +152,16 @@ class Campaign:
 
     def __repr__(self) -> str:
         place = f"in {self.path}" if self.path else "in memory"
-        return f"<Campaign {place}: {self.goal}. {wording.counts_text(self._journal.now())}>"
+        return f"<Campaign {place}: {self.goal}. {wording.counts_text(self._asker.now())}>"
 
     @property
     def path(self) -> Path | None:
-        return self._journal.folder
+        return self._store.folder
 
     @property
     def spec(self) -> Spec:
         """The specification now: an edit to `campaign.toml` takes effect at once."""
-        return self._journal.spec
+        return self._store.spec
 
     goal = _Option()
     variables, results, rules, candidates = _Option(), _Option(), _Option(), _Option()
@@ -168,7 +177,15 @@ class Campaign:
             checks.among(name, OPTIONS, "The option")
         if self.path and "candidates" in options:
             raise SondageError(f"To change the candidates, edit their file in {self.path}.")
-        self._journal.change({k: OPTIONS[k] if v is None else v for k, v in options.items()})
+        options = {
+            name: OPTIONS[name] if given is None else given for name, given in options.items()
+        }
+        with self._store.lock:
+            changed = self.spec.changed(**options)
+            if options.keys() - {"goal", "stop"}:
+                _ = changed.checked.domain
+            Snapshot(changed, self._store.runs_under(changed), Known()).require_fit()
+            self._store.respecify(changed, options)
 
     @property
     def deadline(self) -> float | None:
@@ -224,7 +241,7 @@ class Campaign:
             raise SondageError(f"Ask for at most {MAX_BATCH} runs at once, not {wanted}.")
         sheet, deadline = Path(to).expanduser() if to else None, _seconds(deadline) or self.deadline
         with spreading(executor):
-            runs = self._journal.ask(wanted, among, context, deadline, sheet, request_id=request_id)
+            runs = self._asker.ask(wanted, among, context, deadline, sheet, request_id=request_id)
         return runs[0] if n is None else runs
 
     def tell(self, data: Any, *, request_id: str | None = None) -> dict[int, str]:
@@ -233,8 +250,8 @@ class Campaign:
         Returns the status of each run that was told, such as "done", "failed" or "impossible".
         """
         if isinstance(data, str | PathLike):
-            return self._journal.tell_sheet(Path(data).expanduser())
-        return self._journal.tell(data, self.spec, request_id)
+            return tell_sheet(self._store, Path(data).expanduser())
+        return self._store.tell(data, self.spec, request_id)
 
     def import_table(
         self,
@@ -253,11 +270,11 @@ class Campaign:
         if as_new and overwrite:
             raise SondageError("Rows are either new or corrections. Give as_new or overwrite.")
         mode: Mode = "as_new" if as_new else "overwrite" if overwrite else "import"
-        return self._journal.take_sheet(Path(path).expanduser(), mode, sheet, encoding)[0]
+        return import_sheet(self._store, Path(path).expanduser(), mode, sheet, encoding)[0]
 
     def relabel(self, *names: str) -> None:
         """Say that the stored numbers were always in the units that are declared now."""
-        self._journal.relabel(names)
+        self._store.relabel(names)
 
     def fix(
         self,
@@ -268,15 +285,15 @@ class Campaign:
         request_id: str | None = None,
     ) -> str:
         """Correct a run's settings, results or note. Like the next four, it gives the status."""
-        return self._journal.fix(run, changes, reason, request_id)
+        return self._store.fix(run, changes, reason, request_id)
 
     def exclude(self, run: int, reason: str = "", *, request_id: str | None = None) -> str:
         """Keep a run, but leave it out of the model."""
-        return self._journal.mark("excluded", run, reason, self.spec, request_id=request_id)
+        return self._store.mark("excluded", run, reason, request_id=request_id)
 
     def cancel(self, run: int, reason: str = "", *, request_id: str | None = None) -> str:
         """Give up an open run. It does not count toward the budget."""
-        return self._journal.mark("cancelled", run, reason, self.spec, request_id=request_id)
+        return self._store.mark("cancelled", run, reason, request_id=request_id)
 
     def fail(
         self,
@@ -287,11 +304,11 @@ class Campaign:
         request_id: str | None = None,
     ) -> str:
         """A failure for its "conditions" teaches where runs fail; the instrument's does not."""
-        return self._journal.mark("failed", run, reason, self.spec, cause, request_id)
+        return self._store.mark("failed", run, reason, cause=cause, request_id=request_id)
 
     def restore(self, run: int, reason: str = "", *, request_id: str | None = None) -> str:
         """Undo `exclude`, `cancel` or `fail`."""
-        return self._journal.mark("restored", run, reason, self.spec, request_id=request_id)
+        return self._store.mark("restored", run, reason, request_id=request_id)
 
     def run(
         self,
@@ -319,33 +336,35 @@ class Campaign:
             raise SondageError(f"workers must be at most {MAX_WORKERS}, not {workers}.")
         pool = executor_of(executor)
         with presence.present(self.path) as loop, spreading(pool):
-            tags = {"loop": loop} | ({"in_order": True} if pool else {})
+            tags: dict[str, Any] = {"loop": loop, "in_order": True if pool else None}
 
             def ask() -> Run:
                 known = context() if callable(context) else context
-                return self._journal.ask(
-                    1, among() if among else None, known, self.deadline, tags=tags
-                )[0]
+                return self._asker.ask(1, among() if among else None, known, self.deadline, **tags)[
+                    0
+                ]
 
             return Loop(
-                self._journal, measure, ask, left, int(workers), progress, pause_on_outlier, pool
+                self._asker, measure, ask, left, int(workers), progress, pause_on_outlier, pool
             ).run()
 
     @one_thread()
     def best(self, context: Situated = None) -> Best:
         """The settings with the best expected true result, which is seldom the luckiest reading."""
-        return answers.best(self._journal.now().in_context(context))
+        state = self._asker.now().in_context(context).state
+        return state.strategy.best(state)
 
     @one_thread()
     def front(self, context: Situated = None) -> "pd.DataFrame":
         """The runs that no other is expected to beat in every goal, with their true results."""
-        return _frame(answers.front(self._journal.now().in_context(context)))
+        state = self._asker.now().in_context(context).state
+        return _frame(state.strategy.front(state).columns)
 
     @one_thread()
     def belief_of(self, result: str | None = None) -> Fit:
         """What is believed of a goal or a limited result, as `sd.fit` would give it."""
-        now = self._journal.now()
-        return now.fit(now.spec.modelled_result(result))
+        now = self._asker.now()
+        return Fit(now.models.of(now.spec.modelled_result(result)), now.spec.codes)
 
     @property
     def belief(self) -> Fit:
@@ -362,36 +381,36 @@ class Campaign:
     @one_thread()
     def predictions(self, settings: Any = None) -> Columns:
         """Settings and predictions side by side: by default the candidates, or a grid of 10,000."""
-        return answers.predictions(self._journal.now(), settings)
+        return answers.predictions(self._asker.now(), settings)
 
     @one_thread()
     def region(self, *, below: float | None = None, above: float | None = None) -> FoundRegion:
         """Where the result is within the goal's limits, or within these."""
-        now = self._journal.now()
-        if isinstance(goal := now.spec.goal, Region) and below is above is None:
-            return answers.region(now, goal)
-        return answers.region(now, Region(goal.result, below=below, above=above))  # type: ignore[arg-type]
+        state = self._asker.now().state
+        if below is above is None:
+            return state.strategy.region(state)
+        return Region(state.problem.result, below=below, above=above).found(state)  # type: ignore[arg-type]
 
     @one_thread()
     def check(self, result: str | None = None) -> Checks:
         """Whether the data and the model are in order. Print it, or read its fields."""
-        now = self._journal.now()
+        now = self._asker.now()
         return answers.check(now, now.spec.modelled_result(result))
 
     @one_thread()
     def advice(self) -> Advice:
         """Whether to stop, and why."""
-        return advise(self._journal.now())
+        return self._asker.now().advice()
 
     @one_thread()
     def stop_is_met(self) -> Advice | None:
         """The advice, if `stop` would end a loop now. It is quick when there is no doubt."""
-        return stop_is_met(self._journal.now())
+        return self._asker.now().stop_is_met()
 
     @one_thread()
     def status(self, advice: Advice | None = None) -> wording.Summary:
         """What `sondage status` says: print it, or read its `data`. A loop has its own `advice`."""
-        found = Findings(self._journal.now())
+        found = Findings(self._asker.now())
         return wording.status(found, advice or found.advice)
 
     @cached_property
@@ -401,12 +420,12 @@ class Campaign:
     @property
     def plot(self) -> Plots:
         """Figures for a notebook, such as `campaign.plot.progress()`."""
-        return Plots(self._journal.now, self._hindsight)
+        return Plots(self._asker.now, self._hindsight)
 
     @one_thread()
     def document(self) -> Document:
         """What the report and the live page show, as plain values."""
-        return report.document(self._journal.now(), self._hindsight, self.path)
+        return report.document(self._asker.now(), self._hindsight, self.path)
 
     def report(self, path: File) -> Path:
         """Write one HTML file that opens offline. It replaces only an earlier report."""
@@ -419,30 +438,30 @@ class Campaign:
     @property
     def revision(self) -> object:
         """A value that stays equal for as long as nothing changes. It is quick to get."""
-        return self._journal.revision
+        return self._store.revision
 
     def unfinished(self) -> list[str]:
         """The open and interrupted runs, in words."""
-        return wording.waiting(self._journal.now())
+        return wording.waiting(self._asker.now())
 
     @property
     def spent(self) -> float:
         """The total cost of the finished runs, or 0 if the campaign has no cost."""
-        return self._journal.now().spending.total
+        return self._asker.now().spending.total
 
     @property
     def pending(self) -> list[Run]:
         """The runs that were asked for and have no result yet, interrupted ones included."""
-        return [suggestion(record.asked) for record in self._journal.now().waiting if record.asked]
+        return [record.asked.suggestion for record in self._asker.now().waiting if record.asked]
 
     def history(self) -> list[dict[str, Any]]:
         """The log's events, oldest first, each with its "time" and a "text"."""
-        return list(history(self._journal.events))
+        return list(history(self._store.events))
 
     @one_thread()
     def table(self, doubts: bool = True) -> Columns:
         """The columns of `runs`, as plain lists. Only `doubts` need the model to be fitted."""
-        return self._journal.listing().columns(doubts)
+        return self._asker.listing().columns(doubts)
 
     @property
     def runs(self) -> "pd.DataFrame":
@@ -451,24 +470,27 @@ class Campaign:
 
     def overview(self) -> wording.Summary:
         """What `sondage runs` says: each run's status, settings and modelled results."""
-        listing = self._journal.listing()
+        listing = self._asker.listing()
         return wording.overview(listing.columns(doubts=False), listing.spec)
 
     @one_thread()
     def export(self, path: File, table: Columns | None = None) -> None:
         """Write `runs`, or another table such as `predictions()`, to a .csv, .tsv or .xlsx file."""
-        self._journal.export(Path(path).expanduser(), table)
+        listing = self._asker.listing()
+        columns = table or listing.columns()
+        exports.export(
+            Path(path).expanduser(), columns, self._store, listing.spec, listing.run_table
+        )
 
     def backup(self, path: File) -> Path:
         """Copy the campaign into a folder that opens. It is safe at any moment, even in a loop."""
-        self._journal.backup(folder := _folder(path))
+        self._store.backup(folder := _folder(path))
         return folder
 
     @property
     def withheld_code(self) -> list[str]:
         """What `campaign.toml` names, and is not run because the folder is not trusted."""
-        source = self._journal.source
-        return source.withheld if self.spec and isinstance(source, SpecFile) else []
+        return self._store.file.withheld if self.spec and self._store.file else []
 
 
 def _folder(path: File) -> Path:

@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from sondage.analysis.advice import advise, stop_is_met
-from sondage.campaign.journal import Journal
+from sondage.campaign.asker import Asker
 from sondage.checks import within
 from sondage.decide.stopping import Advice
 from sondage.errors import Exhausted, RunFailed, SondageError
-from sondage.inference.belief import SUSPECT
 from sondage.inference.threads import one_thread
 from sondage.results import Run
 from sondage.spec.columns import by_name
@@ -26,7 +24,7 @@ Started = tuple[Run, Spec]  # with the specification that it was asked under
 
 @dataclass
 class Loop:
-    journal: Journal
+    asker: Asker
     measure: Callable[[Run], Any]
     ask: Callable[[], Run]
     left: float  # runs that may still be started
@@ -49,7 +47,7 @@ class Loop:
         else:
             self._in_parallel()
         with one_thread():
-            return self.ending or advise(self.journal.now())
+            return self.ending or self.asker.now().advice()
 
     def _in_parallel(self) -> None:
         """Whatever goes wrong, measurements that are under way are awaited and recorded.
@@ -98,7 +96,7 @@ class Loop:
 
     def _start(self, worker: int, others_busy: bool) -> Started | None:
         with one_thread():
-            if self.ending or self.left < 1 or stop_is_met(now := self.journal.now()):
+            if self.ending or self.left < 1 or (now := self.asker.now()).stop_is_met():
                 return None
         try:
             run = self.ask()
@@ -121,7 +119,7 @@ class Loop:
     def _judge(self, started: Started) -> None:
         """Whether this result should end the loop."""
         run, spec = started
-        record = self.journal.ledger.records[run["run"]]
+        record = self.asker.store.run_table.records[run["run"]]
         share = CONDITIONS if record.cause == "conditions" else 1
         self.failures = [] if record.status(spec) == "done" else [*self.failures, share]
         if sum(self.failures) >= MAX_FAILURES:
@@ -133,25 +131,24 @@ class Loop:
 
     @one_thread()
     def _suspicious(self) -> set[int]:
-        now = self.journal.now()
-        doubted = {run for run, chance in now.doubts.items() if chance >= SUSPECT}
-        return doubted | {record.run for record in now.by_status["impossible"]}
+        now = self.asker.now()
+        return {*now.suspicious, *(record.run for record in now.by_status["impossible"])}
 
     def _keep(self, run: int, spec: Spec, measured: Any) -> Mapping[str, Any]:
         """Under the specification that the run was asked with, in case the file is being edited."""
         if isinstance(measured, RunFailed):
-            self.journal.mark("failed", run, str(measured), spec, measured.cause)
+            self.asker.store.mark("failed", run, str(measured), spec, measured.cause)
             return {"failed": str(measured)}
         with within(f"Run {run} gave {measured!r}, and is still open"):
             results = named_results(measured, spec)
             usable, rest = intake.salvaged(results, spec)
-            self.journal.tell(
+            self.asker.store.tell(
                 (usable if usable.keys() & spec.results else results) | {"run": run}, spec
             )
         with within(f"Run {run} gave {measured!r}, and was recorded without this"):
             intake.check_names(rest, spec)
             intake.results_of(rest, spec)
-            intake.settings_of(rest, spec, self.journal.ledger.records[run].settings)
+            intake.settings_of(rest, spec, self.asker.store.run_table.records[run].settings)
         return results
 
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from sondage.campaign.campaign import Campaign
 from sondage.cli.app import Report
-from sondage.decide.goals import GOALS
+from sondage.decide.strategies import GOALS
 from sondage.inference.optima import Optimum
 from sondage.report.wording import results_text, settings_text
 from sondage.results import Run
 from sondage.sheets.column_roles import USED
 from sondage.sheets.drafts import Draft
 from sondage.sheets.importer import Imported
-from sondage.spec import specfile
+from sondage.spec import tables
 from sondage.spec.specification import Spec
 from sondage.store.intake import few
 from sondage.surrogate.checkup import LISTED
@@ -62,7 +62,7 @@ def drafted(found: Draft, kind: str, name: str) -> str:
     ]
     # A comment in TOML ends at a line break, and can hold no other control character.
     lines = ("".join(c if c.isprintable() else " " for c in remark) for remark in remarks)
-    return "".join(f"# {line}\n" for line in lines) + specfile.text_of(spec)
+    return "".join(f"# {line}\n" for line in lines) + tables.text_of(spec)
 
 
 def with_optima(report: Report, optima: list[Optimum]) -> Report:

@@ -26,8 +26,6 @@ from sondage.cli.app import (
 from sondage.cli.report import REPORT
 from sondage.errors import SondageError
 
-REHEARSAL_RUNS, REHEARSAL_RUNS_OF_A_MAP = 50, 400
-
 Column = Annotated[str | None, Option(help="With no campaign.toml: a column.")]
 
 
@@ -102,9 +100,9 @@ def run(
         campaign = opened(context, deadline)
     loop = partial(_loop, campaign, context=pairs(known), pause_on_outlier=pause)
     if replay:
-        table, maps = Replay(campaign, replay, sheet, encoding), campaign.spec.maps
+        table, maps = Replay(campaign, replay, sheet, encoding), campaign.spec.strategy.covers_space
         if runs is None and campaign.spec.stop == sd.Stop():
-            runs = REHEARSAL_RUNS_OF_A_MAP if maps else REHEARSAL_RUNS
+            runs = campaign.spec.strategy.rehearsal_runs
         report = loop(table, runs, among=table.available)
         if maps and report[0]["counts"].get("done"):
             report = display.against_truth(report, campaign, table.settings, table.readings)

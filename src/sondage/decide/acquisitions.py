@@ -11,8 +11,6 @@ from scipy.special import ndtr, stdtr
 
 from sondage import checks
 from sondage.decide.gain import gain_in_utility, improvement
-from sondage.decide.goals import Goal, Map, Region
-from sondage.errors import SondageError
 from sondage.gp import own
 from sondage.gp.frame import Columns, Frame
 from sondage.gp.priors import Prior
@@ -67,7 +65,7 @@ class EGU(Acquisition):
 
     def score(self, now: Situation) -> Score:
         """Each candidate joins the decisions for its own score."""
-        mixture, members, unit = now.mixture, now.mixture.members, now.unit
+        mixture, unit = now.mixture, now.unit
         options = mixture.at(now.decisions)
 
         def gain(x: np.ndarray) -> np.ndarray:
@@ -77,7 +75,7 @@ class EGU(Acquisition):
             means[..., :-1], means[..., -1] = options.mean, at.mean.T
             covariances[..., :-1] = mixture.covariance(at, options).transpose(1, 0, 2)
             covariances[..., -1] = at.variance.T
-            sd = np.sqrt(at.variance + members.jitter(x) + mixture.noise(x))
+            sd = np.sqrt(at.variance + mixture.jitter(x) + mixture.noise(x))
             return unit * gain_in_utility(mixture.weights, at.mean.T, sd.T, means, covariances)
 
         return gain
@@ -175,13 +173,13 @@ class Integrated(Acquisition):
     def score(self, now: Situation) -> Score:
         mixture = now.mixture
         everywhere = mixture.at(now.reference())
-        floor = mixture.members.jitter(everywhere.x)
+        floor = mixture.jitter(everywhere.x)
         worth = self.worth(mixture.frame, everywhere.mean, everywhere.variance + floor)
 
         def fall(x: np.ndarray) -> np.ndarray:
             at = mixture.at(x)
             explained = (worth[:, None] @ mixture.covariance(everywhere, at) ** 2)[:, 0]
-            total = at.variance + mixture.members.jitter(x) + mixture.noise(x)
+            total = at.variance + mixture.jitter(x) + mixture.noise(x)
             return mixture.weights @ (explained / total) / len(everywhere.x)
 
         return fall
@@ -234,7 +232,7 @@ class InformationGain(Acquisition):
         mixture = now.mixture
 
         def gain(x: np.ndarray) -> np.ndarray:
-            ratio = mixture.moments(x)[1] ** 2 / (mixture.noise(x) + mixture.members.jitter(x))
+            ratio = mixture.moments(x)[1] ** 2 / (mixture.noise(x) + mixture.jitter(x))
             return mixture.weights @ np.log1p(ratio) / 2
 
         return gain
@@ -293,21 +291,5 @@ class OwnAcquisition(Own, Acquisition, role="acquisition"):
             name: float(given.value(now.rng.normal(size=()))) if isinstance(given, Prior) else given
             for name, given in self.options.items()
         }
-        frame, predict = now.mixture.frame, now.mixture.predict
+        frame, predict = now.mixture.frame, now.mixture.summary
         return lambda x: own.call(self, (len(x),), Columns(frame, x), predict(x), **values)
-
-
-def require_fit(acquisition: Acquisition, goal: Goal) -> None:
-    if isinstance(goal, Map | Region):
-        if isinstance(acquisition, EGU | ExpectedImprovement | ProbabilityOfImprovement):
-            raise SondageError(f"The {acquisition.title} needs a goal to maximise or minimise.")
-    elif acquisition.sign * goal.sign < 0:
-        wanted, aim = ("upper", "maximise") if goal.sign > 0 else ("lower", "minimise")
-        raise SondageError(f'To {aim}, the acquisition must be "{wanted}-confidence-bound".')
-
-
-def usual(goal: Goal, is_listed: bool) -> Acquisition:
-    if isinstance(goal, Region):
-        return Misclassification(below=goal.below, above=goal.above)
-    # Rows of a list differ in ways that no model foresees, so a tried one is the safe answer.
-    return IntegratedVariance() if isinstance(goal, Map) else EGU("tried" if is_listed else "space")

@@ -11,8 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sondage.decide.gain import improvement
-from sondage.decide.goals import Goal, Target
+from sondage.decide.strategies.optimum import Objective
 from sondage.evenly import thinned
 from sondage.surrogate.mixture import Mixture
 
@@ -24,41 +23,26 @@ MARGIN = 1.0  # spreads: how far below the front's worst the volume is counted
 
 @dataclass(frozen=True)
 class Aim:
-    goal: Goal
-    mixture: Mixture
+    goal: Objective
+    model: Mixture
 
     def beyond(self, pending: np.ndarray, front: np.ndarray) -> "Aim":
         """With the open runs made, and the front as if known: a repeat there widens nothing."""
         # Late in a large batch it is the open runs that decide, and fewer members will do.
-        few = self.mixture.thinned(max(MEMBERS - len(pending) // 6, 2))
-        return replace(self, mixture=few.fantasise(pending).fantasise(front, KNOWN))
-
-    def _offsets(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        means, sds = self.mixture.moments(x)
-        if isinstance(self.goal, Target):
-            means = means - self.mixture.frame.scaled(np.array(self.goal.value))
-        return means, sds
+        few = self.model.thinned(max(MEMBERS - len(pending) // 6, 2))
+        return replace(self, model=few.fantasise(pending).fantasise(front, KNOWN))
 
     def utility(self, x: np.ndarray) -> np.ndarray:
         """Its expectation."""
-        means, sds = self._offsets(x)
-        if isinstance(self.goal, Target):
-            means = -improvement(means, sds) - improvement(-means, sds)
-        return self.mixture.weights @ means
+        model = self.model
+        return model.weights @ self.goal.utility(model.frame, *model.moments(x))
 
     def excess(self, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """E max(0, utility − level): (levels, points)."""
-        (means, sds), levels = self._offsets(x), levels[:, None, None]
-        if not isinstance(self.goal, Target):
-            return self.mixture.weights @ improvement(means - levels, sds)
-        # A tent is three ramps. Mirrored to the side where they are small, it keeps its digits.
-        lead, reach = -np.abs(means), np.maximum(-levels, 0)
-        tent = (
-            improvement(lead + reach, sds)
-            - 2 * improvement(lead, sds)
-            + improvement(lead - reach, sds)
+        model = self.model
+        return model.weights @ self.goal.excess(
+            model.frame, *model.moments(x), levels[:, None, None]
         )
-        return self.mixture.weights @ np.maximum(tent, 0)
 
 
 def undominated(values: np.ndarray) -> np.ndarray:
@@ -81,7 +65,7 @@ def boxes(front: np.ndarray, reference: np.ndarray) -> list[list[tuple[float, fl
     return found
 
 
-def gain_in_volume(
+def hypervolume_improvement(
     aims: Sequence[Aim], front: np.ndarray, reference: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
     front = front[thinned(len(front), MOST[len(aims) - 1])]

@@ -2,54 +2,52 @@
 
 import numpy as np
 
-from sondage.inference.belief import Belief
-from sondage.inference.readings import SAME_SETTING
-from sondage.space.domains import Domain, clearance, distances, settable
+from sondage.decide.state import Proposal, State
+from sondage.space.domains import clearance, distances, settable
 
-MAX_REPEATS = 4
-LOOKS, RECENT = 3, 200  # on a map: the readings at one place, and the runs that may get another
+MAX_REPEATS = 4  # of a reading that looks too good
+LOOKS = 3  # on a map: the readings at one place
+RECENT = 200  # of many runs, those that may get another look
 BACKLOG, TURN = 8, 4  # with more doubted runs than this, only one run in so many looks again
-NEARBY = 0.1  # of a range
-
-Repeat = tuple[np.ndarray, int]  # a point, and the index of the reading
+NEARBY = 0.1  # of a range: a look from further away says nothing of a sharp feature
 
 
-def too_good(
-    belief: Belief, tried: np.ndarray, pending: np.ndarray, where: Domain
-) -> Repeat | None:
+def too_good(state: State) -> Proposal | None:
     """A suspicious reading that would be the best if true: it may be a narrow peak."""
-    readings, suspicious = belief.likelihood.readings, belief.suspicious.copy()
-    made, agreeing = readings.repeats
-    # Two gross errors agree by chance too often for a peak to rest on two readings alone.
-    suspicious |= readings.same_setting(belief.likelihood.peaks) & (made < 3)
-    to_beat = readings.y[~suspicious].max(initial=-np.inf)
-    unsettled = (2 * agreeing > made) & (made < MAX_REPEATS)
-    for run in np.flatnonzero(suspicious & (readings.y > to_beat) & unsettled).tolist():
-        point = settable(where, tried[[run]])
-        gaps = distances(where.space, point, np.vstack([tried[run], pending]))[0]
-        if not np.isnan(point).any() and gaps[0] <= SAME_SETTING and (gaps[1:] > 0).all():
-            return point[0], run
+    model, tried, space = state.model, state.history.tried, state.where.space
+    for i in model.possible_peaks(MAX_REPEATS):
+        point = settable(state.where, tried[[i]])
+        gaps = distances(space, point, np.vstack([tried[i], _barred(state)]))[0]
+        if not np.isnan(point).any() and gaps[0] <= model.same_setting and (gaps[1:] > 0).all():
+            why = (
+                f"A repeat of run {model.runs[i]}, which looks too good to be true: "
+                "it is either a narrow peak or a bad reading."
+            )
+            return Proposal(point[0], "check", why, checks=model.runs[i])
     return None
 
 
-def unexplained(
-    belief: Belief, tried: np.ndarray, pending: np.ndarray, where: Domain
-) -> Repeat | None:
+def unexplained(state: State) -> Proposal | None:
     """On a map, any doubted reading may be a sharp feature. The nearest point to it will tell."""
-    readings, doubted = belief.likelihood.readings, np.flatnonzero(belief.doubted)
-    # Among many runs, most of the old ones have neighbours enough to judge them by.
-    doubted = doubted[doubted >= (len(readings) - RECENT) * readings.are_many]
+    model, tried, space = state.model, state.history.tried, state.where.space
+    doubted, barred = model.possible_features(RECENT), _barred(state)
     # A model that doubts a whole edge must not spend every run on it.
-    if len(doubted) > BACKLOG and (len(tried) + len(pending)) % TURN:
+    if len(doubted) > BACKLOG and (len(tried) + len(barred)) % TURN:
         return None
-    for run in doubted.tolist():
-        here, since = tried[[run]], np.vstack([tried[run + 1 :], pending])
-        looked = clearance(where.space, here, since)[0]
-        if looked <= readings.tolerance:
+    for i in doubted:
+        here = tried[[i]]
+        looked = clearance(space, here, np.vstack([tried[i + 1 :], barred]))[0]
+        if looked <= model.same_setting:
             continue
-        made = (distances(where.space, here, tried) <= readings.tolerance).sum()
-        if made >= LOOKS or np.isnan(point := settable(where, here)).any():
+        made = (distances(space, here, tried) <= model.same_setting).sum()
+        if made >= LOOKS or np.isnan(point := settable(state.where, here)).any():
             continue
-        if distances(where.space, here, point)[0, 0] < min(0.99 * looked, NEARBY):
-            return point[0], run
+        if distances(space, here, point)[0, 0] < min(0.99 * looked, NEARBY):
+            run = model.runs[i]
+            why = f"A second look at run {run}: it is either a sharp feature or a bad reading."
+            return Proposal(point[0], "check", why, checks=run)
     return None
+
+
+def _barred(state: State) -> np.ndarray:
+    return np.vstack([state.history.pending, state.history.failures.informative])

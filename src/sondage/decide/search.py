@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,11 @@ FINE_RADII = (0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.01, 0.005, 0.002, 0.001)
 BREADTH = 16
 POOL, REFERENCE = 1024, 512
 UNKNOWN = 0.3  # a posterior standard deviation, in spreads of the readings
+
+
+class Found(NamedTuple):
+    point: np.ndarray
+    score: float
 
 
 def top(points: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
@@ -62,7 +68,7 @@ class Search:
         breadth: int,
         where: Domain,
         usable: Filter = lambda points: points,
-    ) -> tuple[np.ndarray, float]:
+    ) -> Found:
         """The best of the points, and of rounds of ever smaller steps from the best few."""
         scores = score(points)
         for radius in radii:
@@ -70,7 +76,7 @@ class Search:
             steps = usable(distinct(self._near(parents, breadth, radius, where)))
             if len(steps):
                 points, scores = np.vstack([points, steps]), np.append(scores, score(steps))
-        return points[scores.argmax()], float(scores.max())
+        return Found(points[scores.argmax()], float(scores.max()))
 
     def _cheapest(
         self,
@@ -80,7 +86,7 @@ class Search:
         breadth: int,
         where: Domain,
         usable: Filter,
-    ) -> tuple[np.ndarray, float]:
+    ) -> Found:
         """The point that scores most for its cost and chances, and its score before the cost."""
         score = self._if_within_limits(score)
         if self.limits:
@@ -91,7 +97,8 @@ class Search:
                 return given(steps[self.limits.chance(steps) >= least])
 
         point, rate = self._climb(self.per_cost(score), points, radii, breadth, where, usable)
-        return point, rate / float(self.per_cost(lambda _: np.ones(1))(point[None])[0])
+        per_unit = self.per_cost(lambda _: np.ones(1))(point[None])[0]
+        return Found(point, rate / float(per_unit))
 
     def _if_within_limits(self, score: Score) -> Score:
         if not self.limits or not self.acquisition.is_gain:
@@ -112,9 +119,9 @@ class Search:
 
     def nearest_to(self, utility: Score) -> np.ndarray:
         """The point with the highest expected utility. A target's counts uncertainty against it."""
-        return self._summit(utility, self.tried)[0]
+        return self._summit(utility, self.tried).point
 
-    def _summit(self, utility: Score, starts: np.ndarray) -> tuple[np.ndarray, float]:
+    def _summit(self, utility: Score, starts: np.ndarray) -> Found:
         """The highest point that could be recommended. One climb stops short on a ridge."""
         score = self._if_sure(self._on_points(utility))
         points = np.vstack([starts, self.domain.sample(SCREENED, self.rng)])
@@ -124,7 +131,7 @@ class Search:
 
     def best(
         self, score: Score, centres: np.ndarray, where: Domain, usable: Filter, climbs: bool = True
-    ) -> tuple[np.ndarray, float] | None:
+    ) -> Found | None:
         """The usable point of `where` that scores most, sought all over and near the centres."""
         nearby = self._near(centres, SCREENED_NEARBY, NEARBY_RADIUS, where)
         if not len(pool := usable(distinct(np.vstack([where.sample(POOL, self.rng), nearby])))):
@@ -172,9 +179,7 @@ class Search:
         is_slight = self.limits and height < means.max() + max(0.5 * sds[means.argmax()], 0.01)
         return points[means.argmax()] if is_slight else found
 
-    def highest(
-        self, pending: np.ndarray, where: Domain, usable: Filter
-    ) -> tuple[np.ndarray, float] | None:
+    def highest(self, pending: np.ndarray, where: Domain, usable: Filter) -> Found | None:
         """The usable point of `where` that the acquisition scores highest, and its score."""
         mixture = self._many.fantasise(self.domain.space.encode(pending))
         score = self._score(self.acquisition, mixture, self._best_tried)
@@ -182,7 +187,7 @@ class Search:
 
     def most_gainful(
         self, gain: Acquisition, pending: np.ndarray, where: Domain, usable: Filter
-    ) -> tuple[np.ndarray, float] | None:
+    ) -> Found | None:
         """The same for a gain in the best result, whose decision set is searched for as well."""
         encode, anywhere = self.domain.space.encode, gain.decisions == "space"
         many = self._many.fantasise(encode(pending))
@@ -206,7 +211,7 @@ class Search:
         shortlist = distinct(top(pool, promise, SHORTLIST))
         if anywhere:
             starts = np.vstack([decisions, shortlist])
-            leader = self._climb(mean, starts, LEADER_RADII, 2 * BREADTH, self.domain)[0][None]
+            leader = self._climb(mean, starts, LEADER_RADII, 2 * BREADTH, self.domain).point[None]
             close = self._near(leader, NEARBY_DECISIONS, DECISION_RADIUS, self.domain)
             decisions = np.vstack([leader, decisions, shortlist, close])
             decisions = distinct(ranked(decisions))

@@ -4,11 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sondage import checks
-from sondage.inference.belief import Belief
 
 PATIENCE = 4  # one step's gain is small by chance too often to be believed alone
-VAGUE = 16.0  # an answer whose sd is this many times the threshold is not yet an answer
-DEFAULT_GAIN = 0.002  # of the readings' spread
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,16 +43,28 @@ class Advice:
     needs_attention: bool = False  # did a loop end on failures, or pause on an outlier?
 
 
-def settled(gains: Mapping[int, float], threshold: float) -> bool:
+@dataclass(frozen=True)
+class Tally:
+    """How far a campaign has come. `gains` and `errors` are by the number of readings then."""
+
+    stop: Stop
+    initial_runs: int
+    made: int
+    spent: float
+    gains: Mapping[int, float]
+    errors: Mapping[int, float]
+
+    def budget_spent(self) -> Advice | None:
+        runs, cost = self.stop.runs, self.stop.cost
+        if runs and self.made >= runs:
+            return Advice(True, f"The budget of {runs} runs is used up.")
+        if cost and self.spent >= cost:
+            return Advice(True, f"The runs have cost {self.spent:.4g}, of a budget of {cost:g}.")
+        return None
+
+
+def gain_has_settled(gains: Mapping[int, float], threshold: float) -> bool:
     """Whether the gain has stayed low for long enough. `gains` is by the number of readings."""
     last_high = max((count for count, gain in gains.items() if gain >= threshold), default=0)
     low = [count for count in gains if count > last_high]
     return bool(low) and max(low) - min(low) + 1 >= PATIENCE
-
-
-def stands_out(belief: Belief) -> bool:
-    """Whether the model foretells half of the readings' variance. Noise alone gives small gains."""
-    y, soundness = belief.likelihood.y, 1 - belief.outlier_probability
-    errors = belief.mixture.weights @ belief.members.leave_one_out()[0]
-    centre = soundness @ y / soundness.sum()
-    return bool(soundness @ errors**2 < 0.5 * soundness @ (y - centre) ** 2)

@@ -1,1 +1,1 @@
-"""Kernels, trends, noise, priors and the linear algebra."""
+"""A Gaussian process is built here from kernels, trends, noise, priors and linear algebra."""

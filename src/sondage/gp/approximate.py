@@ -1,4 +1,4 @@
-"""What the posteriors for many runs share. Each has one member, and a cost linear in the runs."""
+"""An approximate posterior has one member, and a cost that is linear in the runs."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from sondage.gp.process import Members, Outlook
 
-WIDTH = 64
+WIDTH = 64  # the numbers held for each point asked about, however many the runs
 
 
 @dataclass(frozen=True)

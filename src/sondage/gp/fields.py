@@ -1,6 +1,6 @@
-"""Fields: a logarithm that varies smoothly over the space, such as that of the noise.
+"""A field is a logarithm that varies smoothly over the space, such as that of the noise.
 
-A field is Σ weight × basis function. The functions are the slowest products of cosines, so with
+It is Σ weight × basis function. The functions are the slowest products of cosines, so with
 many variables they are each one's own effect, and with few a whole surface. Each level of a choice
 has an offset. Standard normal weights give a field whose variance is about 1.
 """
@@ -16,7 +16,8 @@ from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Theta
 from sondage.gp.priors import Normal
 
-MAX_SIZE = 1000
+MAX_SIZE = 1000  # basis functions
+LEVEL_OFFSET = 0.5  # the sd of each level's offset, under standard normal weights
 FINEST = 7  # half-cycles along a variable: a finer field would follow the noise
 
 
@@ -29,11 +30,13 @@ def checked_size(size: object) -> int | None:
 
 
 def sized(size: int | None, usual: int, frame: Frame) -> int:
-    return size or min(usual, FINEST ** len(frame.columns(())[0]))
+    numbers, _ = frame.columns(())
+    return size or min(usual, FINEST ** len(numbers))
 
 
 def parameter(frame: Frame, size: int, sd: float) -> Parameter:
-    return Parameter(Normal(0, sd), basis(np.zeros((1, len(frame.axes))), frame, size).shape[1])
+    functions = basis(np.zeros((1, len(frame.axes))), frame, size)
+    return Parameter(Normal(0, sd), functions.shape[1])
 
 
 def factor(x: np.ndarray, frame: Frame, size: int, name: str) -> Formula:
@@ -50,7 +53,7 @@ def factor(x: np.ndarray, frame: Frame, size: int, name: str) -> Formula:
 def basis(x: np.ndarray, frame: Frame, size: int) -> np.ndarray:
     """(points, functions)."""
     numbers, choices = frame.columns(())
-    columns = [(x[:, [i]] == np.arange(frame.choices[i])) * 0.5 for i in choices]
+    columns = [(x[:, [i]] == np.arange(frame.choices[i])) * LEVEL_OFFSET for i in choices]
     if numbers:
         orders, heights = _waves(len(numbers), size)
         # Beyond the ranges the field stays as it is at their edge.
@@ -73,9 +76,11 @@ def _waves(dimensions: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     waiting = [(0, (0,) * dimensions)]
     seen = set()
     while len(found) <= size:
-        found.append(order := heapq.heappop(waiting)[1])
+        _, order = heapq.heappop(waiting)
+        found.append(order)
         for i in range(dimensions):
-            if (faster := (*order[:i], order[i] + 1, *order[i + 1 :])) not in seen:
+            faster = (*order[:i], order[i] + 1, *order[i + 1 :])
+            if faster not in seen:
                 seen.add(faster)
                 heapq.heappush(waiting, (effort(faster), faster))
     orders = np.array(found[1:])

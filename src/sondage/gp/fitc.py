@@ -1,8 +1,8 @@
-"""A posterior in which every run informs the response at a few anchors: Snelson and Ghahramani's.
+"""FITC is a posterior in which every run informs the response at a few inducing points, Z.
 
-With L Lᵀ = k(anchors, anchors) and a(x) = L⁻¹ k(anchors, x), the response is a(x)·u plus a
-remainder, where u ~ N(0, I). At the runs the remainder counts as noise. This suits a smooth
-response, whose noise must be averaged over far more runs than the nearest thirty.
+With L Lᵀ = k(Z, Z) and a(x) = L⁻¹ k(Z, x), the response is a(x)·u plus a remainder, where
+u ~ N(0, I). At the runs the remainder counts as noise (Snelson and Ghahramani, 2006). This suits a
+smooth response, whose noise must be averaged over far more runs than the nearest thirty.
 """
 
 from dataclasses import dataclass, replace
@@ -17,7 +17,8 @@ from sondage.gp.hyperparameters import Theta
 from sondage.gp.process import Outlook, Process
 from sondage.lazy import cached_property
 
-AT_ONCE = 512
+AT_ONCE = 512  # points
+LEAST_PIVOT, JITTER = 1e-11, 1e-13  # shares of the variance, which keep k(Z, Z) factorisable
 
 
 class InducingPoints(NamedTuple):
@@ -32,18 +33,18 @@ class InducingPoints(NamedTuple):
     ) -> "InducingPoints":
         """By pivoted Cholesky: as few as leave no more than this variance at the other points."""
         matrix = process.matrix(theta, x, x)[0]
-        least = max(remainder, 1e-11 * matrix.diagonal().max())
+        least = max(remainder, LEAST_PIVOT * matrix.diagonal().max())
         _, order, rank, _ = lapack.dpstrf(matrix.T, least, lower=True, overwrite_a=True)
         return cls.at(process, theta, x[order[: min(rank, most)] - 1])
 
     @classmethod
     def at(cls, process: Process, theta: Theta, x: np.ndarray) -> "InducingPoints":
         matrix = process.matrix(theta, x, x)[0]
-        matrix[np.diag_indices(len(x))] *= 1 + 1e-13
+        matrix[np.diag_indices(len(x))] *= 1 + JITTER
         return cls(process, theta, x, cholesky(matrix, lower=True, check_finite=False))
 
     def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """a(x), as (anchors, points), and the remainder's variance."""
+        """a(x), as (inducing points, points), and the remainder's variance."""
         cross = self.process.matrix(self.theta, x, self.x)[0].T
         features = _solved(self.factor, cross)
         explained = np.einsum("mp,mp->p", features, features)
@@ -52,32 +53,32 @@ class InducingPoints(NamedTuple):
 
 @dataclass(frozen=True)
 class FITC(Approximate):
-    anchors: InducingPoints
+    inducing: InducingPoints
     precision: np.ndarray  # of u, in its lower triangle
     information: np.ndarray  # the precision times the mean
 
     @classmethod
-    def like(cls, other: Approximate, anchors: InducingPoints) -> "FITC":
+    def like(cls, other: Approximate, inducing: InducingPoints) -> "FITC":
         """Of the same readings."""
-        size, data = len(anchors.x), (other.x, other.residual, other.noise, other.left_out)
-        prior = cls(other.process, other.theta, *data, anchors, np.eye(size), np.zeros(size))
-        return prior._weighing(np.arange(len(other.x)), np.full(len(other.x), np.inf))
+        size, runs = len(inducing.x), len(other.x)
+        data = other.x, other.residual, other.noise, other.left_out
+        prior = cls(other.process, other.theta, *data, inducing, np.eye(size), np.zeros(size))
+        return prior._weighing(np.arange(runs), np.full(runs, np.inf))
 
     def _weighing(self, runs: np.ndarray, before: np.ndarray) -> Self:
         """With these runs counted by their noise now, and not as `before`."""
-        precision, information = np.array(self.precision, order="F"), self.information.copy()
+        precision = np.array(self.precision, order="F")
+        information = self.information.copy()
         for part in pieces(len(runs), AT_ONCE):
-            features, remainder = self._split(self.x[runs[part]])
-            change = 1 / (remainder + self.noise[runs[part]]) - 1 / (remainder + before[part])
-            information += features @ (change * self.residual[runs[part]])
+            batch = runs[part]
+            features, remainder = self.inducing.split(self.x[batch])
+            remainder += self.jitter(self.x[batch])[0]
+            change = 1 / (remainder + self.noise[batch]) - 1 / (remainder + before[part])
+            information += features @ (change * self.residual[batch])
             for sign in np.unique(np.sign(change)):
                 rows = (features * np.sqrt(np.abs(change)))[:, np.sign(change) == sign]
                 blas.dsyrk(sign, rows, 1.0, precision, lower=True, overwrite_c=True)
         return replace(self, precision=precision, information=information)
-
-    def _split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        features, remainder = self.anchors.split(x)
-        return features, remainder + self.jitter(x)[0]
 
     def with_noise(self, noise: np.ndarray) -> Self:
         changed = np.flatnonzero(noise != self.noise)
@@ -94,25 +95,28 @@ class FITC(Approximate):
 
     def _moments(self, x: np.ndarray) -> np.ndarray:
         """The mean and variance of a(x)·u, and the remainder's variance."""
-        (factor, whitened), found = self._whitened, []
+        factor, whitened = self._whitened
+        moments = []
         for part in pieces(len(x), AT_ONCE):
-            features, remainder = self.anchors.split(x[part])
+            features, remainder = self.inducing.split(x[part])
             basis = _solved(factor, features)
-            found.append([whitened @ basis, np.einsum("mp,mp->p", basis, basis), remainder])
-        return np.hstack(found)
+            moments.append([whitened @ basis, np.einsum("mp,mp->p", basis, basis), remainder])
+        return np.hstack(moments)
 
     def at(self, x: np.ndarray) -> Outlook:
         mean, variance, remainder = self._moments(x)
         return self._outlook(x, mean, variance + remainder)
 
     def predicted_by_others(self, runs: np.ndarray) -> np.ndarray:
-        mean, variance, remainder = self._moments(x := self.x[runs])
+        x = self.x[runs]
+        mean, variance, remainder = self._moments(x)
         kept = np.maximum(1 - variance / (remainder + self.jitter(x)[0] + self.noise[runs]), 1e-9)
         return np.array([self.residual[runs] - mean, variance + remainder * kept]) / kept
 
     def covariance(self, a: Outlook, b: Outlook) -> np.ndarray:
-        left, right = (self.anchors.split(at.x)[0] for at in (a, b))
-        learnt = _solved(self._whitened[0], left).T @ _solved(self._whitened[0], right)
+        left, right = (self.inducing.split(at.x)[0] for at in (a, b))
+        factor, _ = self._whitened
+        learnt = _solved(factor, left).T @ _solved(factor, right)
         return self.process.matrix(self.theta, a.x, b.x) - left.T @ right + learnt
 
 

@@ -1,4 +1,4 @@
-"""The frame: how the scaled problem relates to the user's names and units.
+"""A frame says how the scaled problem relates to the user's names and units.
 
 Inputs are codes, from 0 to 1 or the index of a choice. The response has a spread of about 1.
 """
@@ -18,7 +18,7 @@ from sondage.lazy import cached_property
 
 @dataclass(frozen=True)
 class Axis:
-    """A variable. With `log`, `low` and `width` are of its natural logarithm."""
+    """An axis is a variable. With `log`, `low` and `width` are of its natural logarithm."""
 
     name: str
     low: float = 0.0
@@ -112,7 +112,7 @@ class Frame:
 
 
 class Columns(Mapping[Any, np.ndarray]):
-    """What a user's function is given: each variable's values, by name or by position."""
+    """A user's function is given this: each variable's values, by name or by position."""
 
     def __init__(self, frame: Frame, x: np.ndarray, rows: np.ndarray | slice = slice(None)) -> None:
         self._frame, self._x, self._rows = frame, x, rows

@@ -1,6 +1,6 @@
-"""The log likelihood's gradient by the covariance, the mean and the noise, for one member.
+"""This is the log likelihood's gradient by the covariance, the mean and the noise, for one member.
 
-With G = ½ (ααᵀ − K⁻¹) formed once, each part pulls it back to its own hyperparameters. So a
+With G = ½ (ααᵀ − K⁻¹) formed once, each part's vjp takes it to its own hyperparameters. So a
 gradient costs about one more likelihood, however many they are.
 
 The runs may be split into groups, each conditioned on a few runs of earlier groups in place of
@@ -8,6 +8,7 @@ them all. That is Vecchia's approximation in blocks, and its cost is linear in t
 is exact.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,15 +34,20 @@ class Slopes(NamedTuple):
 def neighbourhoods(x: np.ndarray, size: int) -> list[Group]:
     """A sample of all the runs, which sees the long lengths, then compact groups of the rest."""
     order = np.random.default_rng(0).permutation(len(x))
-    groups, waiting, placed = [Group(order[: 2 * size], 0)], [order[2 * size :]], order[: 2 * size]
+    placed, rest = np.split(order, [2 * size])
+    groups = [Group(placed, 0)]
+    waiting = [rest]
     while waiting:
-        if len(runs := waiting.pop()) > size:
-            runs = runs[np.argsort(x[runs, np.ptp(x[runs], axis=0).argmax()], kind="stable")]
-            leaves = -(-len(runs) // size)
+        runs = waiting.pop()
+        if len(runs) > size:
+            widest = np.ptp(x[runs], axis=0).argmax()
+            runs = runs[np.argsort(x[runs, widest], kind="stable")]
+            leaves = math.ceil(len(runs) / size)
             waiting += np.split(runs, [len(runs) * (leaves // 2) // leaves])
         elif len(runs):
             gaps = cdist(x[runs], x[placed], "sqeuclidean").min(axis=0)
-            groups.append(Group(np.append(placed[np.argpartition(gaps, size)[:size]], runs), size))
+            neighbours = placed[np.argpartition(gaps, size)[:size]]
+            groups.append(Group(np.append(neighbours, runs), size))
             placed = np.append(placed, runs)
     return groups
 
@@ -54,14 +60,16 @@ def slopes(
     total, start = 0.0, 0
     for runs, given in groups:
         size = len(runs)
-        entries = slice(start, start := start + size * (size + 1) // 2)
+        entries = slice(start, start + size * (size + 1) // 2)
+        start = entries.stop
         (factor,) = factors(triangles[None, entries], noise[None, runs])
         pivots = factor.diagonal()[given:].copy()
         inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
         whitened = residual[runs] @ inverse
         total += float(log_density(whitened[given:], pivots))
         # The joint density's G, less that of the runs that are only conditioned on.
-        old, new = inverse[:, :given] @ whitened[:given], inverse[:, given:] @ whitened[given:]
+        old = inverse[:, :given] @ whitened[:given]
+        new = inverse[:, given:] @ whitened[given:]
         inverse[:, :given] = 0
         minus_2g = lapack.dlauum(inverse, overwrite_c=True)[0]
         minus_2g = blas.dsyr2(-1.0, new, old + new / 2, a=minus_2g, overwrite_a=True)

@@ -1,4 +1,4 @@
-"""A model's hyperparameters: their names, their units, and their values at a vector z."""
+"""A model's hyperparameters have names, units, and values at each standard normal vector z."""
 
 import math
 from collections.abc import Callable, Collection, Mapping
@@ -16,10 +16,11 @@ Theta = Mapping[str, np.ndarray]  # each hyperparameter by name: (members, its s
 Vjp = Callable[[np.ndarray], dict[str, np.ndarray]]
 
 BLOCK = 2**15  # matrix entries handled at once, so that they stay in the processor's cache
+STEP = 1e-4  # in z, for a prior's slope by central differences
 
 
 class Evaluated(NamedTuple):
-    """Values, (members, entries), which the caller must not change.
+    """These are a formula's values, (members, entries), which the caller must not change.
 
     With one member, `vjp` takes a function's gradient by the values to its gradient by theta.
     """
@@ -33,7 +34,7 @@ Formula = Callable[[Theta], Evaluated]
 
 @dataclass(frozen=True)
 class Parameter:
-    """One or several hyperparameters that share a name and a prior on the scaled problem."""
+    """This is one or more hyperparameters that share a name and a prior on the scaled problem."""
 
     prior: Prior | float
     size: int = 1
@@ -48,8 +49,8 @@ class Parameter:
 Parameters = dict[str, Parameter]
 
 
-class _Run(NamedTuple):
-    """Neighbours that share a prior. Dividing its values by `scale` gives theta."""
+class _Span(NamedTuple):
+    """A span is consecutive entries that share a prior. Its values over `scale` are theta."""
 
     prior: Prior | Bounded
     scale: float
@@ -59,9 +60,10 @@ class _Run(NamedTuple):
 
 
 class Hyperparameters:
-    """`priors` and `bounds` are in the user's units, each under a full name or a shared one.
+    """This is the map from z to theta, and to values in the user's units.
 
-    Those that are `idle` affect nothing, and are held at their priors' medians.
+    `priors` and `bounds` are in the user's units, each under a full name or a shared one. Those
+    that are `idle` affect nothing, and are held at their priors' medians.
     """
 
     def __init__(
@@ -77,29 +79,24 @@ class Hyperparameters:
         self.learnt_periods: list[tuple[str, Axis]] = []  # those that have no prior of the user's
         self.size = 0  # of z, which leaves out those that are fixed
         self._slices: dict[str, slice] = {}
-        self._runs: list[_Run] = []
+        self._spans: list[_Span] = []
         scales: list[float] = []
         fixed: list[float] = []
         for shared, parameter in parameters.items():
-            first = len(self.names)
-            self._slices[shared] = slice(first, first + parameter.size)
-            for name, scale, unit in _described(shared, parameter, frame):
+            self._slices[shared] = slice(len(self.names), len(self.names) + parameter.size)
+            for i, (name, scale, unit) in enumerate(_described(shared, parameter, frame)):
                 given = priors.get(name, priors.get(shared, parameter.given))
                 ends = bounds.get(name, bounds.get(shared))
                 prior, divisor = (parameter.prior, 1.0) if given is None else (given, scale)
-                if given is not None and isinstance(parameter.prior, LogNormal):
-                    _require_positive(given, ends, name)
-                if given is None and parameter.rugged and parameter.axes:
-                    self.learnt_periods.append((name, parameter.axes[len(self.names) - first]))
-                if isinstance(given, float) and ends and not ends[0] <= given <= ends[1]:
-                    raise SondageError(
-                        f"{name} is fixed at {given:g}, which is outside its bounds."
-                    )
+                if given is not None:
+                    _check_given(given, ends, name, positive=isinstance(parameter.prior, LogNormal))
+                elif parameter.rugged and parameter.axes:
+                    self.learnt_periods.append((name, parameter.axes[i]))
                 if isinstance(prior, Prior) and shared in idle:
                     prior = float(prior.value(np.zeros(())))
                 if isinstance(prior, Prior):
                     cut = _cut(prior, ends, scale / divisor, name) if ends else prior
-                    self._add(cut, divisor, parameter, len(self.names) > first)
+                    self._add(cut, divisor, parameter, follows=i > 0)
                 fixed.append(math.nan if isinstance(prior, Prior) else prior / divisor)
                 self.names.append(name)
                 self.units.append(unit)
@@ -113,12 +110,15 @@ class Hyperparameters:
     def _add(
         self, prior: Prior | Bounded, scale: float, parameter: Parameter, follows: bool
     ) -> None:
-        entry, z, last = len(self.names), self.size, self._runs[-1] if self._runs else None
-        if follows and last and last.entries.stop == entry and last[:2] == (prior, scale):
-            entry, z = last.entries.start, self._runs.pop().z.start
+        entry, z = len(self.names), self.size
+        if follows and self._spans:
+            last = self._spans[-1]
+            if last.entries.stop == entry and (last.prior, last.scale) == (prior, scale):
+                entry, z = last.entries.start, last.z.start
+                self._spans.pop()
         self.size += 1
         entries = slice(entry, len(self.names) + 1)
-        self._runs.append(_Run(prior, scale, entries, slice(z, self.size), parameter))
+        self._spans.append(_Span(prior, scale, entries, slice(z, self.size), parameter))
 
     @property
     def free_names(self) -> list[str]:
@@ -127,8 +127,8 @@ class Hyperparameters:
     def _values(self, z: np.ndarray) -> np.ndarray:
         values = np.empty((len(z), len(self._fixed)))
         values[:] = self._fixed
-        for run in self._runs:
-            values[:, run.entries] = run.prior.value(z[:, run.z]) / run.scale
+        for span in self._spans:
+            values[:, span.entries] = span.prior.value(z[:, span.z]) / span.scale
         return values
 
     def _named(self, values: np.ndarray) -> Theta:
@@ -155,33 +155,34 @@ class Hyperparameters:
         by_value = np.zeros(len(self.names))
         for name, gradient in by_theta.items():
             by_value[self._slices[name]] = gradient
-        above, below = self._values(np.array([z + 1e-4, z - 1e-4]))
-        return (by_value * (above - below) / 2e-4)[self.free]
+        above, below = self._values(np.array([z + STEP, z - STEP]))
+        return (by_value * (above - below) / (2 * STEP))[self.free]
 
-    def _each(self, of: Callable[[_Run], float]) -> np.ndarray:
-        return np.array([of(run) for run in self._runs for _ in range(run.z.start, run.z.stop)])
+    def _each(self, of: Callable[[_Span], float]) -> np.ndarray:
+        sizes = [span.z.stop - span.z.start for span in self._spans]
+        return np.repeat([of(span) for span in self._spans], sizes)
 
     @property
     def start(self) -> np.ndarray:
-        return self._each(lambda run: run.parameter.start)
+        return self._each(lambda span: span.parameter.start)
 
     @property
     def rugged(self) -> np.ndarray:
-        return np.flatnonzero(self._each(lambda run: run.parameter.rugged))
+        return np.flatnonzero(self._each(lambda span: span.parameter.rugged))
 
     @property
     def has_field(self) -> bool:
         return any(
-            run.parameter.size > 1 and not run.parameter.axes + run.parameter.labels
-            for run in self._runs
+            span.parameter.size > 1 and not span.parameter.axes + span.parameter.labels
+            for span in self._spans
         )
 
     def shift_for(self, factor: float) -> np.ndarray:
         """The change in z that multiplies the amplitudes by `factor`."""
 
-        def shift(run: _Run) -> float:
-            if run.parameter.amplitude and run.scale == 1 and isinstance(run.prior, LogNormal):
-                return math.log(factor) / run.prior.sd
+        def shift(span: _Span) -> float:
+            if span.parameter.amplitude and span.scale == 1 and isinstance(span.prior, LogNormal):
+                return math.log(factor) / span.prior.sd
             return 0.0
 
         return self._each(shift)
@@ -199,10 +200,18 @@ def _described(shared: str, parameter: Parameter, frame: Frame) -> list[tuple[st
     return [(shared if label is None else f"{shared}[{label}]", scale, unit) for label in labels]
 
 
-def _require_positive(given: Prior | float, ends: tuple[float, float] | None, name: str) -> None:
-    least = given.value(np.array(-30.0)) if isinstance(given, Prior) else given
-    if least <= 0 and not (isinstance(given, Prior) and (least == 0 or (ends and ends[0] >= 0))):
+def _check_given(
+    given: Prior | float, ends: tuple[float, float] | None, name: str, positive: bool
+) -> None:
+    if isinstance(given, Prior):
+        is_bounded_above_0 = ends is not None and ends[0] >= 0
+        has_wrong_sign = positive and given.value(np.array(-30.0)) < 0 and not is_bounded_above_0
+    else:
+        has_wrong_sign = positive and given <= 0
+    if has_wrong_sign:
         raise SondageError(f"{name} must be above 0, but {given} is not always. Try a log-normal.")
+    if isinstance(given, float) and ends and not ends[0] <= given <= ends[1]:
+        raise SondageError(f"{name} is fixed at {given:g}, which is outside its bounds.")
 
 
 def _cut(prior: Prior, ends: tuple[float, float], scale: float, name: str) -> Bounded:

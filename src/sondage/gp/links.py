@@ -1,4 +1,4 @@
-"""Links: from a result as it is measured to the quantity that a Gaussian process models.
+"""A link leads from a result as it is measured to the quantity that a Gaussian process models.
 
 `sign` is −1 where the result is minimised, so that all that follows can maximise.
 """
@@ -9,12 +9,12 @@ from functools import cache
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
+NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(16)  # Gauss-Hermite quadrature
 
 
 @dataclass(frozen=True)
 class Link:
-    """The result itself."""
+    """The identity link models the result itself."""
 
     sign: int = 1
     is_straight = True
@@ -63,7 +63,7 @@ class CurvedLink(Link):
 
 @dataclass(frozen=True)
 class RootOfCounts(CurvedLink):
-    """Anscombe's √(count + 3/8), whose variance is 1/4, or less where the rate is below 3.
+    """Anscombe's (1948) √(count + 3/8) has a variance of 1/4, or less where the rate is below 3.
 
     A rate is linked to the exact mean of that root, so that low rates come back unbiased.
     """
@@ -104,6 +104,7 @@ class RootOfCounts(CurvedLink):
 @cache
 def _squared_mean_roots() -> tuple[np.ndarray, np.ndarray]:
     """Rates, and (E √(count + 3/8))². Beyond them it exceeds the rate by a constant 1/8."""
-    rates, counts = 40 * np.linspace(0, 1, 400) ** 2, np.arange(100)[:, None]
+    rates = 40 * np.linspace(0, 1, 400) ** 2
+    counts = np.arange(100)[:, None]
     chances = np.exp(xlogy(counts, rates) - rates - gammaln(counts + 1))
     return rates, (np.sqrt(counts + 3 / 8) * chances).sum(axis=0) ** 2

@@ -1,4 +1,4 @@
-"""Prior means. The built-in ones are trends: sums of simple shapes, with normal coefficients.
+"""The built-in prior means are trends: sums of simple shapes, with normal coefficients.
 
 A trend F(x)β with β ~ N(0, S) adds F(a) S F(b)ᵀ to the covariance, so no β is ever sampled. The
 size of each kind of coefficient is a hyperparameter.
@@ -14,16 +14,16 @@ from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters
 from sondage.gp.priors import LogNormal
 from sondage.parts import Own, named
 
-BOWL = Parameter(LogNormal(0.3, 1.0), amplitude=True)
+# The prior size of each kind of coefficient, in spreads of the readings.
+BOWL = OFFSET = Parameter(LogNormal(0.3, 1.0), amplitude=True)
 EFFECT = Parameter(LogNormal(0.18, 1.0), amplitude=True)
+SLOPE = CURVATURE = Parameter(LogNormal(0.5, 1.0), amplitude=True)
 HARMONICS = np.array([1, 1, 0.7, 0.5, 0.3])  # the sizes of cos(πx), cos(2πx), ... in an effect
 TURNS = np.pi * np.arange(1, len(HARMONICS) + 1)
-OFFSET = Parameter(LogNormal(0.3, 1.0), amplitude=True)
-SLOPE = CURVATURE = Parameter(LogNormal(0.5, 1.0), amplitude=True)
 
 
 class Mean:
-    level_variance = 1.5
+    level_variance = 1.5  # of the constant term's prior, in squared spreads
 
     def parameters(self, choices: np.ndarray) -> Parameters:
         return {}
@@ -36,11 +36,11 @@ class Mean:
 @named("mean", "constant")
 @dataclass(frozen=True)
 class Constant(Mean):
-    """An unknown level."""
+    """The mean is an unknown level."""
 
 
 class OwnMean(Own, Mean, role="mean"):
-    """`function(x, *, hyperparameters)`: what physics expects, in the result's unit."""
+    """`function(x, *, hyperparameters)` gives what physics expects, in the result's unit."""
 
     level_variance = 0.0
 
@@ -68,16 +68,14 @@ class _WithOffsets(Mean):
         return {"offset": OFFSET} if choices.any() else {}
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
-        levels = [
-            x[:, [i]] == np.arange(count) for i, count in enumerate(choices.tolist()) if count
-        ]
+        levels = [x[:, [i]] == np.arange(n) for i, n in enumerate(choices.tolist()) if n]
         return {"offset": np.hstack(levels).astype(float)} if levels else {}
 
 
 @named("mean", "main-effects")
 @dataclass(frozen=True)
 class MainEffects(_WithOffsets):
-    """A smooth effect of each number alone, and one curvature about the centre.
+    """The trend is a smooth effect of each number alone, and one curvature about the centre.
 
     Every run informs each effect, and through the curvature a few poor corners speak for the rest.
     """
@@ -98,7 +96,7 @@ class MainEffects(_WithOffsets):
 @named("mean", "linear")
 @dataclass(frozen=True)
 class Linear(_WithOffsets):
-    """A slope for each number."""
+    """The trend has a slope for each number."""
 
     def parameters(self, choices: np.ndarray) -> Parameters:
         return super().parameters(choices) | {"slope": SLOPE}
@@ -111,7 +109,7 @@ class Linear(_WithOffsets):
 @named("mean", "quadratic")
 @dataclass(frozen=True)
 class Quadratic(Linear):
-    """A linear trend, and every square and product of the numbers."""
+    """The trend is linear, plus every square and product of the numbers."""
 
     def parameters(self, choices: np.ndarray) -> Parameters:
         return super().parameters(choices) | {"curvature": CURVATURE}

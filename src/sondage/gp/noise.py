@@ -1,6 +1,4 @@
-"""Noise: its variance, and the chance that a reading is far worse than that.
-
-A noise model gives the variance of the runs that state none of their own.
+"""A noise model gives the variance of the runs that state none of their own.
 
 An outlier prior gives each run a grade, one of a fixed list. `variances` maps a run's ordinary
 noise variance to its variance at each grade, along a new last axis.
@@ -26,6 +24,9 @@ SUSPICIOUS = 7.0  # a run is an outlier from this many times the ordinary varian
 TAIL = np.array([0.3, 1.0, 3.0, 10.0, 100.0, 1000.0])
 TAIL_SHARES = np.array([0.03, 0.17, 0.6, 0.15, 0.03, 0.02])
 
+LOG_INFLATIONS = (-3.5, 24)  # the ends of the Student-t grid, which holds to 3000 sd
+FIELD_SIZE = 24  # basis functions, by default
+
 
 class Noise:
     def stated(self, y: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -43,7 +44,7 @@ class Noise:
 @named("noise", "learnt")
 @dataclass(frozen=True)
 class Learnt(Noise):
-    """One learnt level. The prior of its sd, in spreads of the readings, is log-normal."""
+    """The noise has one learnt sd, with a log-normal prior in spreads of the readings."""
 
     typical: float = 0.2
     width: float = 0.9
@@ -67,7 +68,7 @@ class Learnt(Noise):
 @named("noise", "field")
 @dataclass(frozen=True)
 class Field(Learnt):
-    """A learnt level times exp(field), on `size` basis functions. `sd` is the field's spread."""
+    """The noise is a learnt level times exp(field), of `size` basis functions and spread `sd`."""
 
     size: int | None = None
     sd: float = 0.8
@@ -77,7 +78,7 @@ class Field(Learnt):
         object.__setattr__(self, "size", fields.checked_size(self.size))
 
     def _size(self, frame: Frame) -> int:
-        return fields.sized(self.size, 24, frame)
+        return fields.sized(self.size, FIELD_SIZE, frame)
 
     def parameters(self, frame: Frame) -> Parameters:
         field = fields.parameter(frame, self._size(frame), self.sd)
@@ -101,7 +102,7 @@ class Field(Learnt):
 @named("noise", "fixed")
 @dataclass(frozen=True)
 class Fixed(Noise):
-    """A known standard deviation, in the result's unit."""
+    """The noise has a known standard deviation, in the result's unit."""
 
     sd: float
 
@@ -127,7 +128,7 @@ class Measured(Noise):
 @named("noise", "counts")
 @dataclass(frozen=True)
 class Counts(Noise):
-    """Poisson counts. The true response is their rate, which is never negative."""
+    """Readings are Poisson counts. The true response is their rate, which is never negative."""
 
     def stated(self, y: np.ndarray, variance: np.ndarray) -> np.ndarray:
         if (y < 0).any():
@@ -136,16 +137,17 @@ class Counts(Noise):
 
 
 class OwnNoise(Own, Noise, role="noise"):
-    """`function(x, *, hyperparameters)`: the variance, in the square of the result's unit."""
+    """`function(x, *, hyperparameters)` gives the variance, in the square of the result's unit."""
 
     def parameters(self, frame: Frame) -> Parameters:
         return own.parameters(self, "noise.")
 
     def at(self, x: np.ndarray, frame: Frame) -> Formula:
         variance = own.formula(self, frame, [(x, np.arange(len(x)))], "noise.")
+        unit = frame.spread**2
 
         def scaled(theta: Theta) -> Evaluated:
-            found, unit = variance(theta), frame.spread**2
+            found = variance(theta)
             if (least := found.values.min(initial=0)) < 0:
                 raise own.NotFinite(f"The noise {self.label} gave a negative variance: {least:g}.")
             return Evaluated(found.values / unit, lambda gradient: found.vjp(gradient / unit))
@@ -171,6 +173,11 @@ class NoOutliers:
     def added(self) -> np.ndarray:
         """Variance added on top, so that a run with no stated noise can still be wrong."""
         return np.zeros_like(self.inflation)
+
+    @cached_property
+    def is_outlier(self) -> np.ndarray:
+        """Whether each grade counts as an outlier's."""
+        return self.inflation >= SUSPICIOUS
 
     def variances(self, ordinary: np.ndarray) -> np.ndarray:
         return ordinary[..., None] * self.inflation + self.added
@@ -217,7 +224,8 @@ class StudentT(NoOutliers):
 
     @cached_property
     def inflation(self) -> np.ndarray:
-        return np.exp(np.arange(-3.5, 24, min(0.7, 1.4 / np.sqrt(self.degrees))))
+        step = min(0.7, 1.4 / np.sqrt(self.degrees))  # more degrees make a narrower prior
+        return np.exp(np.arange(*LOG_INFLATIONS, step))
 
     @cached_property
     def log_prior(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Users' own functions: calling them, checking what they return, and their gradients."""
+"""Users' own functions are called, checked and differentiated here."""
 
 import sys
 from collections.abc import Sequence
@@ -15,7 +15,9 @@ from sondage.parts import Own
 
 Points = tuple[np.ndarray, np.ndarray]  # codes, and which of their rows each entry is at
 
-STEPS = np.array([[-1e-5], [1e-5]])
+STEPS = np.array([[-1e-5], [1e-5]])  # in z, for central differences
+FARTHEST = 30  # in z, which is infinite at the end of a prior's range
+LEAST_PADDING = 4096  # entries, so that all small problems share one compilation by JAX
 
 
 class NotFinite(SondageError):  # noqa: N818
@@ -39,20 +41,19 @@ def call(own: Own, shape: tuple[int, ...], *arguments: Any, **values: Any) -> np
             f"given, but returned {type(returned).__name__} of shape {np.shape(returned)}."
         ) from None
     if not np.isfinite(result).all():
-        first = np.argwhere(~np.isfinite(result))[0]
-        at = [f"{k} = {np.broadcast_to(v, shape)[tuple(first)]:g}" for k, v in values.items()]
-        raise NotFinite(
-            f"The {own.role} {own.label} gave {result[tuple(first)]}"
-            + (f", with {', '.join(at)}." if at else ".")
-        )
+        first = tuple(np.argwhere(~np.isfinite(result))[0])
+        at = ", ".join(f"{k} = {np.broadcast_to(v, shape)[first]:g}" for k, v in values.items())
+        where = f", with {at}" if at else ""
+        raise NotFinite(f"The {own.role} {own.label} gave {result[first]}{where}.")
     return result
 
 
 def formula(own: Own, frame: Frame, points: Sequence[Points], prefix: str = "") -> Formula:
     """The function at each entry, in the user's units. It has an argument for each of `points`."""
-    entries = len(points[0][1])
-    if entries and _is_jax(own, frame, points[0][0], len(points)):
-        return _by_jax(own, frame, points, prefix)
+    x, rows = points[0]
+    entries = len(rows)
+    if entries and _is_jax(own, frame, x, len(points)):
+        return _by_jax(own, frame, points, entries, prefix)
     columns = [Columns(frame, *where) for where in points]
 
     def evaluate(theta: Theta) -> Evaluated:
@@ -63,7 +64,8 @@ def formula(own: Own, frame: Frame, points: Sequence[Points], prefix: str = "") 
             for name, prior in own.options.items():
                 if isinstance(prior, Prior):
                     # Steps in the prior's own terms suit any unit, and stay inside its range.
-                    ends = prior.value(np.clip(prior.standard(values[name]), -30, 30) + STEPS)
+                    z = np.clip(prior.standard(values[name]), -FARTHEST, FARTHEST)
+                    ends = prior.value(z + STEPS)
                     below, above = call(own, (2, entries), *columns, **values | {name: ends})
                     by_theta[prefix + name] = (above - below) @ gradient / (np.ptp(ends) or 1)
             return by_theta
@@ -89,15 +91,14 @@ def _is_jax(own: Own, frame: Frame, x: np.ndarray, arguments: int) -> bool:
         return False  # the real call will say what is wrong
 
 
-def _by_jax(own: Own, frame: Frame, points: Sequence[Points], prefix: str) -> Formula:
+def _by_jax(own: Own, frame: Frame, points: Sequence[Points], entries: int, prefix: str) -> Formula:
     """JAX compiles anew for each shape, so entries and members are padded to a few sizes."""
     import jax
 
     def padded(size: int, least: int) -> np.ndarray:
         return np.arange(max(least, 1 << (size - 1).bit_length())) % size
 
-    entries = len(points[0][1])
-    padding = padded(entries, 4096)
+    padding = padded(entries, LEAST_PADDING)
     columns = [Columns(frame, x, rows[padding]) for x, rows in points]
 
     def evaluate(theta: Theta) -> Evaluated:

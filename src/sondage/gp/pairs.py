@@ -1,8 +1,9 @@
-"""The pairs of points at which a covariance is wanted, as one flat list."""
+"""The pairs of points at which a covariance is wanted are held as one flat list."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Pairs(ABC):
 
 
 class Grid(Pairs):
-    """Every a with every b, row by row."""
+    """A grid pairs every a with every b, row by row."""
 
     def __init__(self, a: np.ndarray, b: np.ndarray) -> None:
         self.a, self.b = a, b
@@ -69,7 +70,7 @@ class Grid(Pairs):
 
 
 class Diagonal(Pairs):
-    """Each point with itself."""
+    """A diagonal pairs each point with itself."""
 
     def __init__(self, x: np.ndarray) -> None:
         self.a = self.b = x
@@ -80,23 +81,21 @@ class Diagonal(Pairs):
 
 
 class Triangles(Pairs):
-    """The lower triangle of each group of points, row by row. By default all are one group."""
+    """The pairs are each group's lower triangle, row by row. By default there is one group."""
 
     def __init__(self, x: np.ndarray, groups: Sequence[np.ndarray] = ()) -> None:
         self.a = self.b = x
         self.groups = groups or [np.arange(len(x))]
-        self.rows, self.columns = (
-            np.concatenate([group[triangle(len(group))[side]] for group in self.groups])
-            for side in (0, 1)
-        )
+        self.rows = np.concatenate([g[triangle(len(g)).rows] for g in self.groups])
+        self.columns = np.concatenate([g[triangle(len(g)).columns] for g in self.groups])
 
     def dot(self, at_a: np.ndarray, at_b: np.ndarray) -> np.ndarray:
         products = (np.dot(at_a[group], at_b[group].T) for group in self.groups)
-        return np.concatenate([square.take(triangle(len(square))[2]) for square in products])
+        return np.concatenate([square.take(triangle(len(square)).flat) for square in products])
 
 
 class Stack(Pairs):
-    """The lower triangles of equal groups of points, given as (groups, size, variables)."""
+    """The pairs are the lower triangles of equal groups, given as (groups, size, variables)."""
 
     def __init__(self, groups: np.ndarray) -> None:
         self.groups, self.size = groups, groups.shape[1]
@@ -106,17 +105,23 @@ class Stack(Pairs):
     def dot(self, at_a: np.ndarray, at_b: np.ndarray) -> np.ndarray:
         left, right = (at.reshape(len(self.groups), self.size, at.shape[1]) for at in (at_a, at_b))
         squares = (left @ right.transpose(0, 2, 1)).reshape(len(left), self.size**2)
-        return squares[:, triangle(self.size)[2]].ravel()
+        return squares[:, triangle(self.size).flat].ravel()
 
 
 @lru_cache(maxsize=2)
 def _stacked(groups: int, size: int) -> np.ndarray:
     starts = size * np.arange(groups)[:, None]
-    return np.array([(starts + side).ravel() for side in triangle(size)[:2]])
+    rows, columns, _ = triangle(size)
+    return np.array([(starts + rows).ravel(), (starts + columns).ravel()])
+
+
+class Triangle(NamedTuple):
+    rows: np.ndarray
+    columns: np.ndarray
+    flat: np.ndarray  # places in the flattened square
 
 
 @lru_cache(maxsize=4)
-def triangle(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows, columns, and places in the flattened square."""
+def triangle(size: int) -> Triangle:
     rows, columns = np.tril_indices(size)
-    return rows, columns, rows * size + columns
+    return Triangle(rows, columns, rows * size + columns)

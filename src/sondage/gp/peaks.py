@@ -1,4 +1,4 @@
-"""Narrow peaks: features that repeats have confirmed, but that the kernel finds unbelievable.
+"""A narrow peak is a feature that repeats have confirmed, but that the kernel finds unbelievable.
 
 Each adds a small process of its own around its centre, h² w(a) w(b) k(a, b), with a Gaussian window
 w and a Matérn 3/2 correlation k of the same width. The rest of the model is left as it was, while
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sondage.gp.kernels.algebra import clipped_exp
 from sondage.gp.kernels.stationary import matern
 from sondage.gp.pairs import Pairs
 
@@ -19,8 +20,8 @@ class Peak(NamedTuple):
     width: float
 
     def sd(self, x: np.ndarray) -> np.ndarray:
-        squared = np.minimum(((x - self.centre) ** 2).sum(axis=1) / self.width**2, 200)
-        return self.height * np.exp(-0.5 * squared)
+        squared = ((x - self.centre) ** 2).sum(axis=1) / self.width**2
+        return self.height * clipped_exp(-0.5 * squared)
 
     def covariance(self, pairs: Pairs) -> np.ndarray:
         squared = (pairs.gaps(list(range(len(self.centre)))) ** 2).sum(axis=0)

@@ -1,7 +1,6 @@
-"""Priors on hyperparameters.
+"""A prior on a hyperparameter turns a standard normal number into a value.
 
-Each turns a standard normal number into a value, so inference works on an unconstrained vector z
-whose prior is N(0, I).
+So inference works on an unconstrained vector z whose prior is N(0, I).
 """
 
 from dataclasses import dataclass
@@ -13,11 +12,13 @@ from sondage import checks
 from sondage.errors import SondageError
 from sondage.parts import named
 
+TAIL_FROM = 0.5  # the z at which a log-normal's upper tail begins: about the highest third
+
 
 @named("prior", "lognormal")
 @dataclass(frozen=True)
 class LogNormal:
-    """A positive value whose logarithm has spread `sd`.
+    """The value is positive, and its logarithm has spread `sd`.
 
     `upper_tail` adds to the spread of the highest third. That is how a length scale can become so
     long that its variable does nothing.
@@ -37,21 +38,21 @@ class LogNormal:
             )
 
     def value(self, z: np.ndarray) -> np.ndarray:
-        tail = self.upper_tail * np.maximum(z - 0.5, 0) if self.upper_tail else 0
+        tail = self.upper_tail * np.maximum(z - TAIL_FROM, 0) if self.upper_tail else 0
         return self.median * np.exp(self.sd * z + tail)
 
     def standard(self, value: np.ndarray) -> np.ndarray:
         """The inverse of `value`."""
         with np.errstate(divide="ignore"):
             log = np.log(np.maximum(value, 0) / self.median)
-        upper = (log + 0.5 * self.upper_tail) / (self.sd + self.upper_tail)
-        return np.where(log > 0.5 * self.sd, upper, log / self.sd)
+        upper = (log + TAIL_FROM * self.upper_tail) / (self.sd + self.upper_tail)
+        return np.where(log > TAIL_FROM * self.sd, upper, log / self.sd)
 
 
 @named("prior", "normal")
 @dataclass(frozen=True)
 class Normal:
-    """A value of either sign."""
+    """The value is normal, and so of either sign."""
 
     mean: float
     sd: float
@@ -70,7 +71,7 @@ class Normal:
 @named("prior", "uniform")
 @dataclass(frozen=True)
 class Uniform:
-    """Any value from `low` to `high`."""
+    """Any value from `low` to `high` is equally likely."""
 
     low: float
     high: float
@@ -91,7 +92,7 @@ Prior = LogNormal | Normal | Uniform
 
 @dataclass(frozen=True)
 class Bounded:
-    """A prior cut to the values that it gives from z = `low` to z = `high`."""
+    """This is a prior truncated to the values that it gives from z = `low` to z = `high`."""
 
     prior: Prior
     low: float

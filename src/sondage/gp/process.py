@@ -1,4 +1,4 @@
-"""Gaussian processes, many at once: every array has one leading row for each member."""
+"""Gaussian processes are handled many at once: every array has a leading row for each member."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -22,12 +22,12 @@ from sondage.lazy import cached_property
 # of the signal would make many exact repeats count as evidence for a small signal.
 JITTER, RELATIVE_JITTER = 1e-8, 1e-11
 SHORTFALLS = (1e-9, 1e-6)  # of the largest variance: what rounding may have cost
-BAND_ABOVE, BAND = 400, 128  # runs
+BAND_ABOVE, BAND = 400, 128  # runs: a larger matrix is handled in bands of so many rows
 
 
 @dataclass(frozen=True)
 class Process:
-    """The prior: a kernel, a mean and any peaks."""
+    """A process is the prior: a kernel, a mean and any peaks."""
 
     kernel: Kernel
     mean: Mean
@@ -64,9 +64,9 @@ class Process:
         return features
 
     def between(self, pairs: Pairs) -> Formula:
-        kernel, choices = self.kernel.between(pairs, self.frame), self.frame.choices
+        kernel = self.kernel.between(pairs, self.frame)
         left = self._features(pairs.a)
-        right = left if pairs.b is pairs.a else self.mean.features(pairs.b, choices)
+        right = left if pairs.b is pairs.a else self.mean.features(pairs.b, self.frame.choices)
         level = sum((peak.covariance(pairs) for peak in self.peaks), self.mean.level_variance)
         trends = np.array([pairs.dot(left[name], right[name]) for name in left])
 
@@ -114,7 +114,8 @@ def factors(triangles: np.ndarray, noise: np.ndarray) -> Iterator[np.ndarray]:
     triangles[:, diagonal] = variances + (JITTER + RELATIVE_JITTER * variances + noise)
     for member, triangle in enumerate(triangles):
         for shortfall in (*SHORTFALLS, None):
-            factor, failed = lapack.dpotrf(lapack.dtpttr(size, triangle)[0], 0, 0, 1)  # in place
+            square, _ = lapack.dtpttr(size, triangle)
+            factor, failed = lapack.dpotrf(square, 0, 0, 1)  # upper, not cleaned, in place
             if not failed:
                 break
             if shortfall is None:
@@ -124,10 +125,11 @@ def factors(triangles: np.ndarray, noise: np.ndarray) -> Iterator[np.ndarray]:
 
 
 class Conditioning:
-    """The prior at the runs' points, ready to be factorised under any hyperparameters."""
+    """This is the prior at the runs' points, ready to be factorised under any hyperparameters."""
 
     def __init__(self, process: Process, x: np.ndarray, y: np.ndarray) -> None:
-        self.process, self.x, self.y, self._centre = process, x, y, process.centre(x)
+        self.process, self.x, self.y = process, x, y
+        self._centre = process.centre(x)
         self._whole = process.between(Triangles(x)) if len(x) <= BAND_ABOVE else None
 
     def _triangles(self, theta: Theta) -> np.ndarray:
@@ -142,7 +144,9 @@ class Conditioning:
 
     def _factors(self, theta: Theta, noise: np.ndarray) -> Iterator[np.ndarray]:
         members, n = noise.shape
-        for block in blocks(members, n * n // 2) if n else ():
+        if n == 0:
+            return
+        for block in blocks(members, n * n // 2):
             yield from factors(self._triangles(select(theta, block)), noise[block])
 
     def log_likelihood(self, theta: Theta, noise: np.ndarray) -> np.ndarray:
@@ -168,7 +172,7 @@ def log_density(whitened: np.ndarray, pivots: np.ndarray) -> np.ndarray:
 
 
 class Outlook(NamedTuple):
-    """The members' posteriors of the true response at some points."""
+    """An outlook is the members' posteriors of the true response at some points."""
 
     x: np.ndarray
     mean: np.ndarray  # (members, points)
@@ -178,7 +182,7 @@ class Outlook(NamedTuple):
 
 @dataclass(frozen=True)
 class Members(ABC):
-    """Gaussian processes that are conditioned on readings at `x`."""
+    """Members are Gaussian processes that are conditioned on readings at `x`."""
 
     process: Process
     theta: Theta
@@ -219,7 +223,7 @@ class Members(ABC):
 @final
 @dataclass(frozen=True)
 class Posterior(Members):
-    """Exact, with L Lᵀ = K + noise."""
+    """This is the exact posterior, with L Lᵀ = K + noise."""
 
     whitener: np.ndarray  # L⁻¹: with it, all that follows is matrix products
     whitened: np.ndarray  # L⁻¹ (y − the prior mean)
@@ -230,10 +234,8 @@ class Posterior(Members):
         return log_density(self.whitened, 1 / np.diagonal(self.whitener, axis1=1, axis2=2))
 
     def select(self, members: np.ndarray) -> "Posterior":
-        theta = select(self.theta, members)
-        return Posterior(
-            self.process, theta, self.x, self.whitener[members], self.whitened[members]
-        )
+        whitener, whitened = self.whitener[members], self.whitened[members]
+        return Posterior(self.process, select(self.theta, members), self.x, whitener, whitened)
 
     @cached_property
     def coefficients(self) -> np.ndarray:
@@ -266,9 +268,8 @@ class Posterior(Members):
         basis = self._whiten(self.process.matrix(self.theta, self.x, x))
         prior = self.process.variance(self.theta, x)
         variance = np.maximum(prior - np.einsum("pnm,pnm->pm", basis, basis), 0)
-        return Outlook(
-            x, (self.whitened[:, None] @ basis)[:, 0] + self.prior_mean(x), variance, basis
-        )
+        mean = (self.whitened[:, None] @ basis)[:, 0] + self.prior_mean(x)
+        return Outlook(x, mean, variance, basis)
 
     def covariance(self, a: Outlook, b: Outlook) -> np.ndarray:
         prior = self.process.matrix(self.theta, a.x, b.x)
@@ -287,17 +288,19 @@ class Posterior(Members):
         room = self._room_for(n + new)
         whitener = room[:, : n + new, : n + new]
         whitener[:, n:, :n] = -corner @ at.basis.transpose(0, 2, 1) @ self.whitener
-        whitener[:, :n, n:], whitener[:, n:, n:] = 0, corner
+        whitener[:, :n, n:] = 0
+        whitener[:, n:, n:] = corner
         whitened = np.hstack([self.whitened, (corner @ (y - at.mean)[..., None])[..., 0]])
-        return Posterior(
-            self.process, self.theta, np.vstack([self.x, at.x]), whitener, whitened, [room]
-        )
+        x = np.vstack([self.x, at.x])
+        return Posterior(self.process, self.theta, x, whitener, whitened, [room])
 
     def _room_for(self, runs: int) -> np.ndarray:
         with suppress(IndexError):
-            if (room := self.room.pop()).shape[1] >= runs:
+            room = self.room.pop()
+            if room.shape[1] >= runs:
                 return room
-        (members, n), size = self.whitened.shape, runs + runs // 8
+        members, n = self.whitened.shape
+        size = runs + runs // 8
         room = np.empty((members, size, size))
         room[:, :n, :n] = self.whitener
         return room

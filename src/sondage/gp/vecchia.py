@@ -1,4 +1,4 @@
-"""A posterior that conditions each point on some thirty runs: Vecchia's nearest neighbours.
+"""Vecchia's (1988) approximation conditions each point on some thirty nearest neighbours.
 
 The very nearest often lie on one scan line and say the same. So the runs are dealt into layers,
 each an eighth as dense as the last, and a point takes its nearest few from every layer.
@@ -17,14 +17,16 @@ from sondage.gp.pairs import Stack, triangle
 from sondage.gp.process import SHORTFALLS, Conditioning, Outlook, Process, not_positive
 from sondage.lazy import cached_property
 
-TAKEN, THINNING = (18, 8, 5), 8  # from each layer
+TAKEN = (18, 8, 5)  # neighbours from each layer, densest first
+THINNING = 8.0  # each layer is this many times sparser than the last
 AT_ONCE = 64  # points, whose matrices then stay in the processor's cache
 JOINT = 2000  # settings that a covariance is conditioned on
-STEP = 0.01  # of a range
+STRETCH_RUNS, STEP = 16, 0.01  # where the kernel's distance is probed, and by what share of a range
+LEAST_STRETCH = 1e-4  # of the largest
 
 
 class Settings(NamedTuple):
-    """The distinct settings, each with its repeats merged into one reading.
+    """These are the distinct settings, each with its repeats merged into one reading.
 
     The last is a blank that says nothing, to stand in where a layer has too few.
     """
@@ -51,24 +53,26 @@ class Vecchia(Approximate):
 
     @cached_property
     def _stretch(self) -> np.ndarray:
-        return stretch(self.process, self.theta, self.x[:16])
+        return stretch(self.process, self.theta, self.x[:STRETCH_RUNS])
 
     @cached_property
     def _layers(self) -> list[tuple[np.ndarray, KDTree, int]]:
         x = self._settings.x[:-1] * self._stretch
-        luck = np.random.default_rng(0).random(len(x))
-        depth = (luck[:, None] < float(THINNING) ** -np.arange(1, len(TAKEN))).sum(axis=1)
-        layers = [(np.flatnonzero(depth == i), taken) for i, taken in enumerate(TAKEN)]
-        return [
-            (np.append(held, len(x)), KDTree(x[held], balanced_tree=False), taken)
-            for held, taken in layers
-        ]
+        uniform = np.random.default_rng(0).random(len(x))
+        depth = (uniform[:, None] < THINNING ** -np.arange(1, len(TAKEN))).sum(axis=1)
+        layers = []
+        for layer, taken in enumerate(TAKEN):
+            held = np.flatnonzero(depth == layer)
+            layers.append((np.append(held, len(x)), KDTree(x[held], balanced_tree=False), taken))
+        return layers
 
     def _neighbours(self, x: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         """The settings to condition each point on, other than its `own`."""
         found = []
+        spare = 0 if own is None else 1
         for held, tree, taken in self._layers:
-            near = held[tree.query(x * self._stretch, range(1, taken + 1 + (own is not None)))[1]]
+            _, nearest = tree.query(x * self._stretch, range(1, taken + spare + 1))
+            near = held[nearest]
             if own is not None:
                 near = np.where(near[:, :-1] == own[:, None], near[:, -1:], near[:, :-1])
             found.append(near)
@@ -80,11 +84,13 @@ class Vecchia(Approximate):
         With k and the residuals as two more rows of K + noise, the Cholesky factor holds L⁻¹k and
         L⁻¹y, so nothing is left to solve.
         """
-        known, (count, size) = self._settings, near.shape
+        known = self._settings
+        count, size = near.shape
         points = np.concatenate([known.x[near], x[:, None]], axis=1)
         entries = self.process.between(Stack(points))(self.theta).values
         rows, columns, _ = triangle(size + 1)
-        bordered, diagonal = np.zeros((count, size + 2, size + 2)), np.arange(size)
+        diagonal = np.arange(size)
+        bordered = np.zeros((count, size + 2, size + 2))
         bordered[:, rows, columns] = entries.reshape(count, len(rows))
         prior = bordered[:, size, size].copy()
         bordered[:, diagonal, diagonal] += known.noise[near]
@@ -107,29 +113,32 @@ class Vecchia(Approximate):
         return self._outlook(x, *self._given(x))
 
     def predicted_by_others(self, runs: np.ndarray) -> np.ndarray:
-        known, precision, own = self._settings, self._precision[runs], self._settings.of_run[runs]
+        known = self._settings
+        precision, own = self._precision[runs], known.of_run[runs]
         mean, variance = self._given(self.x[runs], own)
         # The run's repeats then count as one more reading.
         repeats = np.maximum(1 / known.noise[own] - precision * (1 + 1e-12), 0)
         error = self.residual[runs] - mean
-        pull = (known.residual[own] - mean) / known.noise[own] - precision * error
+        information = (known.residual[own] - mean) / known.noise[own] - precision * error
         variance = 1 / (1 / np.maximum(variance, 1e-30) + repeats)
-        return np.array([error - np.where(repeats > 0, variance * pull, 0), variance])
+        return np.array([error - np.where(repeats > 0, variance * information, 0), variance])
 
     def covariance(self, a: Outlook, b: Outlook) -> np.ndarray:
         """With the correlations of an exact posterior on the settings nearest to the points."""
         ranked = self._neighbours(np.vstack([a.x, b.x])).T.ravel()
-        near = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:JOINT]]
+        _, first = np.unique(ranked, return_index=True)
+        near = ranked[np.sort(first)[:JOINT]]
         known = self._settings
         exact = Conditioning(self.process, known.x[near], known.residual[near])
         member = exact.posterior(self.theta, known.noise[None, near])
         left = member.at(a.x)
         right = left if b is a else member.at(b.x)
-        ratio_a, ratio_b = (
-            np.sqrt((own.variance + floor) / (local.variance + floor))
-            for own, local, floor in ((a, left, self.jitter(a.x)), (b, right, self.jitter(b.x)))
-        )
-        return member.covariance(left, right) * ratio_a[..., None] * ratio_b
+
+        def sd_ratio(own: Outlook, local: Outlook) -> np.ndarray:
+            floor = self.jitter(own.x)
+            return np.sqrt((own.variance + floor) / (local.variance + floor))
+
+        return member.covariance(left, right) * sd_ratio(a, left)[..., None] * sd_ratio(b, right)
 
 
 def stretch(process: Process, theta: Theta, x: np.ndarray) -> np.ndarray:
@@ -137,7 +146,8 @@ def stretch(process: Process, theta: Theta, x: np.ndarray) -> np.ndarray:
 
     It is read from how the variance of a difference grows with a step, so any kernel has one.
     """
-    choices, own = process.frame.choices, process.variance(theta, x)[0]
+    choices = process.frame.choices
+    own = process.variance(theta, x)[0]
 
     def growth(axis: int, step: float) -> float:
         moved = x.copy()
@@ -146,8 +156,9 @@ def stretch(process: Process, theta: Theta, x: np.ndarray) -> np.ndarray:
         across = process.matrix(theta, x, moved)[0].diagonal()
         return max(float(np.mean(own + process.variance(theta, moved)[0] - 2 * across)), 1e-300)
 
-    near, far = (np.array([growth(i, n * STEP) for i in range(len(choices))]) for n in (1, 2))
+    near = np.array([growth(axis, STEP) for axis in range(len(choices))])
+    far = np.array([growth(axis, 2 * STEP) for axis in range(len(choices))])
     steepest = np.argmax(near * (choices == 0))
     power = np.clip(np.log2(far[steepest] / near[steepest]), 1, 2)
     lengths = (near / near.max()) ** (1 / power) / np.where(choices, 1, STEP)
-    return np.maximum(lengths / lengths.max(), 1e-4)
+    return np.maximum(lengths / lengths.max(), LEAST_STRETCH)

@@ -1,4 +1,4 @@
-"""Data and a model in, a belief out."""
+"""Inference takes data and a model, and gives a belief."""
 
 from sondage.inference.methods import MCMC as MCMC
 from sondage.inference.methods import SMC as SMC

@@ -1,4 +1,4 @@
-"""From the last belief to the next, whatever the method."""
+"""One step leads from the last belief to the next, whatever the method."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from sondage.inference.readings import Readings, Scaling
 from sondage.inference.smc import filtered
 from sondage.inference.training import extended, grown, trained
 
-RESCALE_AT, RESTART_AT = 1.6, 6.0  # drift of the readings' spread
+RESCALE_AT, RESTART_AT = 1.6, 6.0  # the factors by which the readings' spread may drift
 
 
 def advance(
@@ -19,11 +19,12 @@ def advance(
 ) -> Belief:
     """The belief given all the readings, carried on from an earlier one if that still holds."""
     wanted = readings.scaling(robust=len(model.outliers.log_prior) > 1)
-    earlier = earlier if earlier and _still_serves(earlier.likelihood, readings, wanted) else None
-    scaling, peaks = (
-        (earlier.likelihood.scaling, earlier.likelihood.peaks) if earlier else (wanted, ())
-    )
-    scaling = scaling if scaling.suits(wanted, RESCALE_AT) else wanted
+    if earlier and not _still_serves(earlier.likelihood, readings, wanted):
+        earlier = None
+    peaks = earlier.likelihood.peaks if earlier else ()
+    scaling = earlier.likelihood.scaling if earlier else wanted
+    if not scaling.suits(wanted, RESCALE_AT):
+        scaling = wanted
     while True:
         likelihood = Likelihood(model, frame, readings, scaling, peaks)
         if earlier and earlier.cloud.z.shape[1] != likelihood.hyperparameters.size:
@@ -32,13 +33,14 @@ def advance(
             return grown(earlier, likelihood, rng).locally_scaled()
         likelihood.require_exact()
         infer = filtered if isinstance(likelihood.method, SMC) else trained
-        earlier = infer(earlier, likelihood, rng)
-        earlier = earlier.locally_scaled()
+        earlier = infer(earlier, likelihood, rng).locally_scaled()
         if model.local_outliers:
             return earlier
         # A reading that the model rejects and its repeats bear out is a narrow peak.
-        confirmed = readings.confirmed & ~readings.same_setting(peaks)
-        if not confirmed.any() or not (unexplained := confirmed & earlier.suspicious).any():
+        unexplained = readings.confirmed & ~readings.same_setting(peaks)
+        if unexplained.any():  # only then is it worth finding the outliers
+            unexplained &= earlier.suspicious
+        if not unexplained.any():
             return earlier
         peaks = (*peaks, int(unexplained.argmax()))
 
@@ -46,9 +48,8 @@ def advance(
 def extend(earlier: Belief, readings: Readings) -> Belief:
     """With the new readings and no training, however much that is due."""
     old = earlier.likelihood
-    return extended(
-        earlier, Likelihood(old.model, old.process.frame, readings, old.scaling, old.peaks)
-    )
+    likelihood = Likelihood(old.model, old.process.frame, readings, old.scaling, old.peaks)
+    return extended(earlier, likelihood)
 
 
 def _still_serves(old: Likelihood, readings: Readings, wanted: Scaling) -> bool:

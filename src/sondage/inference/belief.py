@@ -22,7 +22,6 @@ from sondage.inference.outliers import outlier_probability
 from sondage.inference.particles import Cloud
 from sondage.inference.readings import Readings, Scaling
 from sondage.lazy import cached_property
-from sondage.surrogate.mixture import Mixture
 
 SUSPECT = 0.5  # outlier probability
 
@@ -42,27 +41,26 @@ class Belief:
         return self.members
 
     @cached_property
-    def mixture(self) -> Mixture:
+    def weights(self) -> np.ndarray:
         weights = np.exp(self.cloud.log_weights)
-        return Mixture(self.members, weights / weights.sum(), self._noise, self.local_scale)
+        return weights / weights.sum()
 
     def scale(self, x: np.ndarray) -> np.ndarray:
         """The factor on the members' variances."""
         return self.local_scale(x) if self.local_scale else np.ones(len(x))
 
-    def _noise(self, theta: Theta, x: np.ndarray) -> np.ndarray:
+    def expected_noise(self, theta: Theta, x: np.ndarray) -> np.ndarray:
         noise = self.likelihood.expected_noise(theta, x)
         if self.local_scale is None or self.likelihood.mostly_stated:
             return noise
         return noise * self.local_scale.on_noise(x)
 
     @cached_property
-    def leading(self) -> Mixture:
+    def leading(self) -> Members:
         """The heaviest member alone."""
         if len(self.cloud.z) == 1:
-            return self.mixture
-        member = self.members.select(np.array([self.cloud.log_weights.argmax()]))
-        return replace(self.mixture, members=member, weights=np.ones(1))
+            return self.members
+        return self.members.select(np.array([self.cloud.log_weights.argmax()]))
 
     @property
     def trained_on(self) -> int:
@@ -75,7 +73,7 @@ class Belief:
         """With a local scale, if its model has one. Like the rest, that is learnt at a training."""
         if self.local_scale or not self.likelihood.model.local_scale or self.trained_on < 3:
             return self
-        member, runs = self.leading.members, self.trained_on
+        member, runs = self.leading, self.trained_on
         member = member.first(runs) if isinstance(member, Posterior) else member
         errors, totals = (values[0, :runs] for values in member.leave_one_out())
         noise = self.likelihood.noise(member.theta, self.leader[1][None, :runs])[0]
@@ -99,14 +97,14 @@ class Belief:
     @cached_property
     def outlier_probability(self) -> np.ndarray:
         chances = outlier_probability(self.likelihood, self.members, self.cloud.grades)
-        return np.minimum(self.mixture.weights @ chances, 1)
+        return np.minimum(self.weights @ chances, 1)
 
     @cached_property
     def fitted(self) -> np.ndarray:
         """The mean at each run, which is its reading less the noise's share of its error."""
         errors, totals = self.members.leave_one_out()
         noise = self.likelihood.noise(self.members.theta, self.cloud.grades)
-        return self.likelihood.y - self.mixture.weights @ (errors * noise / totals)
+        return self.likelihood.y - self.weights @ (errors * noise / totals)
 
     @property
     def suspicious(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What domain knowledge demands of several hyperparameters together."""
+"""A constraint is what domain knowledge demands of several hyperparameters together."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +11,8 @@ from sondage.gp.hyperparameters import Hyperparameters
 from sondage.references import name_of
 
 BARRIER = 0.02  # a search climbs this times the log of each margin too, and so stays inside
-TRIES = 200_000
+STEP = 1e-6  # in z, for the barrier's central differences
+TRIES, AT_ONCE = 200_000, 1000  # draws from the prior, in all and in each batch
 
 
 class _Values(dict[str, float]):
@@ -38,35 +39,35 @@ class Constraints:
         """(constraints, members)."""
         if not self.functions:
             return np.empty((0, len(z)))
-        members = [
-            _Values(zip(self.known.names, row, strict=True))
-            for row in self.known.in_units(z).tolist()
-        ]
-        return np.array(
-            [[_margin(function, values) for values in members] for function in self.functions]
-        )
+        rows = self.known.in_units(z).tolist()
+        members = [_Values(zip(self.known.names, row, strict=True)) for row in rows]
+        return np.array([[_margin(f, values) for values in members] for f in self.functions])
 
     def allow(self, z: np.ndarray) -> np.ndarray:
         return np.asarray((self.margins(z) > 0).all(axis=0))
+
+    def hold_at(self, z: np.ndarray) -> bool:
+        """As `allow`, for one z."""
+        return bool(self.allow(z[None])[0])
 
     def barrier(self, z: np.ndarray) -> tuple[float, np.ndarray]:
         """Its value and its gradient, at one allowed z."""
         if not self.functions:
             return 0.0, np.zeros_like(z)
-        steps = 1e-6 * np.eye(len(z))
-        here, above, below = np.split(
-            self.margins(np.vstack([z, z + steps, z - steps])), [1, len(z) + 1], 1
-        )
-        return BARRIER * np.log(here).sum(), BARRIER * ((above - below) / 2e-6 / here).sum(axis=0)
+        steps = STEP * np.eye(len(z))
+        margins = self.margins(np.vstack([z, z + steps, z - steps]))
+        here, above, below = np.split(margins, [1, len(z) + 1], axis=1)
+        slopes = (above - below) / (2 * STEP)
+        return BARRIER * np.log(here).sum(), BARRIER * (slopes / here).sum(axis=0)
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """From the prior, within the constraints."""
         z = rng.normal(size=(count, self.known.size))
         z = z[self.allow(z)]
-        for _ in range(TRIES // 1000):
+        for _ in range(TRIES // AT_ONCE):
             if len(z) >= count:
                 break
-            more = rng.normal(size=(1000, self.known.size))
+            more = rng.normal(size=(AT_ONCE, self.known.size))
             z = np.vstack([z, more[self.allow(more)]])
         if not len(z):
             raise SondageError(

@@ -1,5 +1,6 @@
-"""Work that an executor can share out. The pieces and their sums are the same without one."""
+"""An executor can share out work. The pieces and their sums are the same without one."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -40,7 +41,7 @@ def spread(function: Callable[[Piece], Done], pieces: Sequence[Piece]) -> list[D
     """The function of each piece, in order."""
     if (executor := _executor.get()) is None or len(pieces) < 2:
         return list(map(function, pieces))
-    size = -(-len(pieces) // TASKS)
+    size = math.ceil(len(pieces) / TASKS)
     shares = [pieces[start : start + size] for start in range(0, len(pieces), size)]
     tasks = []
     try:

@@ -1,4 +1,4 @@
-"""A model bound to scaled readings: the densities that a sampler needs.
+"""A likelihood binds a model to scaled readings, and gives the densities that a sampler needs.
 
 A particle is a vector `z` of hyperparameters and a grade for each run absorbed so far. The number
 of grades says how many of the readings a density covers.
@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -26,8 +27,12 @@ from sondage.lazy import cached_property
 
 PEAK_WIDTH, DIP_WIDTH = 0.07, 0.02  # of each range
 LIMIT = 3000.0  # spreads: an overflow code such as 9.9e37 need be no more absurd than this
+PEAK_ROOM = 10  # times the tallest peak's height, which is added to that limit
 MAX_EXACT = 5000  # runs: memory grows with the square, and time with the cube
 NEIGHBOURS = 6  # the runs whose stated noise tells of that at an untried point
+SOFTENING = 0.01  # of the farthest one's squared distance, so that no weight is infinite
+ALIASING_FROM = 8  # gaps along a variable, from which the least of them bounds its period
+FIRST_NOISE = 0.04  # the ordinary variance, in squared spreads, before any is learnt
 
 
 def log_normal(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -43,8 +48,19 @@ def _excess(name: str, least: float, values: Mapping[str, float]) -> float:
     return values[name] - least
 
 
+class NextReadings(NamedTuple):
+    """This is the outlook at some new runs, and what each grade would mean for them."""
+
+    at: Outlook
+    noise: np.ndarray  # (members, runs, grades)
+    log_joint: np.ndarray  # log p(y, grade), in the same shape
+
+    def noise_at(self, grades: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(self.noise, grades[..., None], axis=2)[..., 0]
+
+
 class Likelihood:
-    """`peaks` are the runs at which the model has been given a narrow peak."""
+    """This is a model bound to readings. It is given a narrow peak at each of the runs `peaks`."""
 
     def __init__(
         self,
@@ -55,19 +71,20 @@ class Likelihood:
         peaks: tuple[int, ...] = (),
     ) -> None:
         self.model, self.readings, self.scaling, self.peaks = model, readings, scaling, peaks
-        self.x, y = readings.x, (readings.y - scaling.centre) / scaling.spread
+        self.x = readings.x
+        y = (readings.y - scaling.centre) / scaling.spread
         heights = y[list(peaks)] - MODESTY * readings.sought
         # A dip is given no room around it, or its neighbourhood would look worth exploring.
         widths = np.where(readings.sought & (heights < 0), DIP_WIDTH, PEAK_WIDTH)
         shapes = map(Peak, self.x[list(peaks)], np.maximum(np.abs(heights), 1), widths)
         frame = replace(frame, centre=scaling.centre, spread=scaling.spread)
         self.process = Process(model.kernel, model.mean, frame, tuple(shapes))
-        limit = LIMIT + 10 * np.abs(heights).max(initial=0)
+        limit = LIMIT + PEAK_ROOM * np.abs(heights).max(initial=0)
         self.y = np.clip(y, -limit, limit)
         self.stated = readings.credible_variance / scaling.spread / scaling.spread
         of_noise = model.noise.parameters(frame)
         # Where every run states its noise, nothing can be learnt of any other.
-        idle = list(of_noise) * (not np.isnan(self.stated).any())
+        idle = [] if np.isnan(self.stated).any() else list(of_noise)
         self.hyperparameters = Hyperparameters(
             self.process.parameters() | of_noise, frame, model.priors, model.bounds, idle
         )
@@ -75,17 +92,19 @@ class Likelihood:
     @cached_property
     def constraints(self) -> Constraints:
         """The user's; and no learnt period is so short that evenly spaced runs would alias it."""
-        functions, known = list(self.model.constraints), self.hyperparameters
-        for name, axis in known.learnt_periods if not isinstance(self.method, SMC) else ():
-            gaps = np.diff(np.unique(self.x[:, self.process.frame.axes.index(axis)].round(6)))
-            if len(gaps) >= 8:
-                functions.append(partial(_excess, name, 2 * gaps.min() * axis.width))
-        return Constraints(functions, known)
+        functions = list(self.model.constraints)
+        if not isinstance(self.method, SMC):
+            for name, axis in self.hyperparameters.learnt_periods:
+                codes = self.x[:, self.process.frame.axes.index(axis)]
+                gaps = np.diff(np.unique(codes.round(6)))
+                if len(gaps) >= ALIASING_FROM:
+                    functions.append(partial(_excess, name, 2 * gaps.min() * axis.width))
+        return Constraints(functions, self.hyperparameters)
 
     @cached_property
     def method(self) -> Method:
-        known, given = self.hyperparameters, self.model.inference
-        rugged = len(known.rugged) > 0 or isinstance(self.model.noise, noise.Field)
+        given = self.model.inference
+        rugged = len(self.hyperparameters.rugged) > 0 or isinstance(self.model.noise, noise.Field)
         return given.choice(len(self.y), rugged) if isinstance(given, Auto) else given
 
     @property
@@ -102,10 +121,9 @@ class Likelihood:
 
     def on(self, runs: np.ndarray) -> "Likelihood":
         """Of only these runs, with the same hyperparameters."""
-        readings, part = self.readings, copy(self)
-        part.readings = replace(
-            readings, x=readings.x[runs], y=readings.y[runs], variance=readings.variance[runs]
-        )
+        part = copy(self)
+        x, y, variance = self.readings.x[runs], self.readings.y[runs], self.readings.variance[runs]
+        part.readings = replace(self.readings, x=x, y=y, variance=variance)
         part.x, part.y, part.stated = self.x[runs], self.y[runs], self.stated[runs]
         part.grade_prior, part.constraints = self.grade_prior[runs], self.constraints
         return part
@@ -114,8 +132,8 @@ class Likelihood:
     def grade_prior(self) -> np.ndarray:
         """The log prior of each run's grades: (runs, grades)."""
         outliers = self.model.outliers
-        doubting = outliers.inflation >= noise.SUSPICIOUS
-        logs = np.array([outliers.log_prior, np.where(doubting, -np.inf, outliers.log_prior)])
+        if_trusted = np.where(outliers.is_outlier, -np.inf, outliers.log_prior)
+        logs = np.array([outliers.log_prior, if_trusted])
         trusted = self.readings.trusted(None if self.model.local_outliers else self.peaks)
         return (logs - log_sum(logs)[:, None])[trusted.astype(int)]
 
@@ -127,20 +145,21 @@ class Likelihood:
     def first_grades(self) -> np.ndarray:
         """Ordinary, but for readings that are absurd on their face."""
         outliers = self.model.outliers
-        nearest = np.abs(np.log(outliers.variances(np.array(0.04)) / (1 + self.y[:, None] ** 2)))
-        return np.where(self.readings.believable, outliers.log_prior.argmax(), nearest.argmin(1))
+        variances = outliers.variances(np.array(FIRST_NOISE))
+        misfit = np.abs(np.log(variances / (1 + self.y[:, None] ** 2)))
+        return np.where(self.readings.believable, outliers.log_prior.argmax(), misfit.argmin(1))
 
     def allowed(self, grades: np.ndarray) -> np.ndarray:
         """A repeat can confirm an earlier run, and so bar the grades that doubted it."""
-        runs = grades.shape[1]
+        runs = grades.shape[-1]
         barred = np.isinf(self.grade_prior[np.arange(runs), grades])
         return np.where(barred, self.grade_prior[:runs].argmax(axis=1), grades)
 
     def continues(self, old: "Likelihood") -> bool:
         """Whether the old one's readings have the same density here, given their grades."""
-        return (self.scaling, self.peaks) == (old.scaling, old.peaks) and np.array_equal(
-            self.stated[: len(old.y)], old.stated, equal_nan=True
-        )
+        if (self.scaling, self.peaks) != (old.scaling, old.peaks):
+            return False
+        return np.array_equal(self.stated[: len(old.y)], old.stated, equal_nan=True)
 
     def theta(self, z: np.ndarray) -> Theta:
         return self.hyperparameters.theta(z)
@@ -148,12 +167,13 @@ class Likelihood:
     def unstated_noise(self, x: np.ndarray) -> Formula:
         return self.model.noise.at(x, self.process.frame)
 
-    def ordinary_noise(self, theta: Theta, runs: slice) -> np.ndarray:
+    def ordinary_noise(self, theta: Theta, runs: slice = slice(None)) -> np.ndarray:
         stated = self.stated[runs]
         return np.where(np.isnan(stated), self.unstated_noise(self.x[runs])(theta).values, stated)
 
     def noise(self, theta: Theta, grades: np.ndarray) -> np.ndarray:
-        ordinary, outliers = self.ordinary_noise(theta, slice(grades.shape[1])), self.model.outliers
+        outliers = self.model.outliers
+        ordinary = self.ordinary_noise(theta, slice(grades.shape[1]))
         return ordinary * outliers.inflation[grades] + outliers.added[grades]
 
     def expected_noise(self, theta: Theta, x: np.ndarray) -> np.ndarray:
@@ -168,7 +188,7 @@ class Likelihood:
         if not np.ptp(known):
             return np.full((count(theta), len(x)), known[0])
         gaps, nearest = self._stating.query(x, range(1, min(NEIGHBOURS, len(known)) + 1))
-        weights = 1 / (gaps**2 + 0.01 * gaps[:, -1:] ** 2 + 1e-12)
+        weights = 1 / (gaps**2 + SOFTENING * gaps[:, -1:] ** 2 + 1e-12)
         sd = (weights * np.sqrt(known[nearest])).sum(axis=1) / weights.sum(axis=1)
         return np.tile(sd**2, (count(theta), 1))
 
@@ -194,13 +214,11 @@ class Likelihood:
         theta = self.theta(z)
         return self.conditioning(grades.shape[1]).posterior(theta, self.noise(theta, grades))
 
-    def next_readings(
-        self, members: Posterior, count: int
-    ) -> tuple[Outlook, np.ndarray, np.ndarray]:
-        """The outlook at the next runs and, for each grade, the noise and log p(y, grade)."""
+    def next_readings(self, members: Posterior, count: int) -> NextReadings:
         runs = slice(len(members.x), len(members.x) + count)
         at = members.at(self.x[runs])
         variances = self.model.outliers.variances(self.ordinary_noise(members.theta, runs))
         response = (at.variance + members.jitter(at.x))[..., None]
         density = log_normal((self.y[runs] - at.mean)[..., None], response + variances)
-        return at, variances, density + self.grade_prior[runs] - np.log(self.scaling.spread)
+        log_joint = density + self.grade_prior[runs] - np.log(self.scaling.spread)
+        return NextReadings(at, variances, log_joint)

@@ -1,5 +1,6 @@
-"""The ways to learn hyperparameters. All give the same kind of belief."""
+"""A method is a way to learn hyperparameters. All give the same kind of belief."""
 
+import math
 from dataclasses import dataclass
 
 from sondage import checks
@@ -8,6 +9,7 @@ from sondage.parts import named
 
 HAND_OVER = 200  # runs: beyond them particles no longer repay their cost
 HAND_OVER_RUGGED = 20  # particles can miss a narrow maximum, or the shape of a noise field
+MEMBERS = {50: 64, 80: 32, math.inf: 16}  # by default, for up to so many runs
 
 
 def _settle(method: object, **limits: tuple[int, int]) -> None:
@@ -19,13 +21,13 @@ def _settle(method: object, **limits: tuple[int, int]) -> None:
 
 
 def members_for(runs: int) -> int:
-    return 64 if runs <= 50 else 32 if runs <= 80 else 16
+    return next(members for most, members in MEMBERS.items() if runs <= most)
 
 
 @named("inference", "smc")
 @dataclass(frozen=True)
 class SMC:
-    """Sequential Monte Carlo. By default it carries fewer particles as the runs grow."""
+    """Sequential Monte Carlo (Chopin, 2002) carries `particles`: by default fewer as runs grow."""
 
     particles: int | None = None
 
@@ -39,7 +41,7 @@ class SMC:
 @named("inference", "optimize")
 @dataclass(frozen=True)
 class Optimize:
-    """The best of the optima that `starts` searches find: by default 8, or fewer if slow."""
+    """This takes the best optimum that `starts` searches find: by default 8, or fewer if slow."""
 
     starts: int | None = None
 
@@ -50,7 +52,7 @@ class Optimize:
 @named("inference", "laplace")
 @dataclass(frozen=True)
 class Laplace(Optimize):
-    """Weighted `draws` from a normal about each optimum; the best alone if they do not fit."""
+    """This weighs `draws` from a normal about each optimum. If they misfit, the best is used."""
 
     draws: int | None = None
 
@@ -61,7 +63,7 @@ class Laplace(Optimize):
 @named("inference", "mcmc")
 @dataclass(frozen=True)
 class MCMC:
-    """`chains` that each give `draws`, after a warm-up. `members` of these make the predictions."""
+    """Each of the `chains` gives `draws` after a warm-up, of which `members` make predictions."""
 
     chains: int = 8
     draws: int = 150
@@ -74,7 +76,7 @@ class MCMC:
 @named("inference", "mode")
 @dataclass(frozen=True)
 class Mode:
-    """One optimum, found as quickly as can be: on neighbourhoods of runs, and with no Hessian."""
+    """This finds one optimum as quickly as can be: on neighbourhoods of runs, with no Hessian."""
 
 
 Method = SMC | Optimize | MCMC | Mode
@@ -83,7 +85,7 @@ Method = SMC | Optimize | MCMC | Mode
 @named("inference", "auto")
 @dataclass(frozen=True)
 class Auto:
-    """Particles while the runs are few, and an optimum once they are many."""
+    """This takes particles while the runs are few, and an optimum once they are many."""
 
     def choice(self, runs: int, rugged: bool) -> Method:
         if runs > HAND_OVER:

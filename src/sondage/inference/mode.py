@@ -1,4 +1,4 @@
-"""One good optimum, and the runs that are outliers under it."""
+"""A mode is one good optimum, found together with the runs that are outliers under it."""
 
 from collections.abc import Sequence
 
@@ -12,18 +12,23 @@ from sondage.inference.local import apart
 from sondage.inference.objective import Objective
 from sondage.inference.outliers import typical_grades
 
+GROUP_PER_VARIABLE = 16  # runs
+LEAST_GROUP, MOST_GROUP = 32, 100  # runs; a rugged likelihood gets the most
 EXACT_UP_TO = 4  # groups
 FIELD_EXACT_UP_TO = 1500  # runs
 TOLERANCE = 0.05  # in log posterior: far less than makes a prediction differ
-ROUNDS = 4
-SUSPICION = 3.0  # log odds
-SCAN, SCAN_RUNS, SCAN_PEAKS = np.linspace(-3.3, 3.3, 600), 120, 2
+ROUNDS = 4  # of regrading and climbing
+SUSPICION = 3.0  # log odds, added to an outlier's in a wary first round
+SCAN = np.linspace(-3.3, 3.3, 600)  # z along a rugged hyperparameter
+SCAN_RUNS, SCAN_PEAKS = 120, 2  # the runs that a scan rests on, and the maxima that it gives
 
 
 def quick_groups(likelihood: Likelihood) -> list[Group]:
     """Neighbourhoods, or none where the exact likelihood is as quick."""
     x, choices = likelihood.x, likelihood.process.frame.choices
-    size = 100 if len(likelihood.hyperparameters.rugged) else int(np.clip(16 * x.shape[1], 32, 100))
+    size = int(np.clip(GROUP_PER_VARIABLE * x.shape[1], LEAST_GROUP, MOST_GROUP))
+    if len(likelihood.hyperparameters.rugged):
+        size = MOST_GROUP
     return neighbourhoods(apart(x, choices), size) if len(x) > EXACT_UP_TO * size else []
 
 
@@ -35,20 +40,21 @@ def search_groups(likelihood: Likelihood) -> list[Group]:
 
 def first_start(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
     start = likelihood.hyperparameters.start
-    allowed = likelihood.constraints.allow(start[None])[0]
-    return start if allowed else np.asarray(likelihood.constraints.draws(1, rng)[0])
+    constraints = likelihood.constraints
+    return start if constraints.hold_at(start) else constraints.draws(1, rng)[0]
 
 
 def scanned(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> list[np.ndarray]:
     """The best few maxima on a fine grid along each rugged hyperparameter, such as a period."""
     runs = np.random.default_rng(0).permutation(len(grades))[:SCAN_RUNS]
-    prior, found = Conditioning(likelihood.process, likelihood.x[runs], likelihood.y[runs]), []
+    prior = Conditioning(likelihood.process, likelihood.x[runs], likelihood.y[runs])
 
     def height(line: np.ndarray) -> np.ndarray:
         theta = likelihood.theta(line)
         noise = likelihood.noise(theta, grades[None])[:, runs]
         return prior.log_likelihood(theta, noise) - (line**2).sum(axis=1) / 2
 
+    found: list[np.ndarray] = []
     for entry in likelihood.hyperparameters.rugged:
         line = np.tile(z, (len(SCAN), 1))
         line[:, entry] = SCAN
@@ -57,7 +63,8 @@ def scanned(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> list[n
         padded = np.pad(heights, 1, constant_values=-np.inf)
         tops = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
         tops = tops[np.argsort(-heights[tops])[:SCAN_PEAKS]]
-        found += list(line[tops]) * (len(tops) > 1)
+        if len(tops) > 1:
+            found.extend(line[tops])
     return found
 
 
@@ -70,14 +77,14 @@ def find_mode(
     aside even mildly odd runs, and later ones take back those that were sound.
     """
     objective = Objective(likelihood, grades, search_groups(likelihood))
-    climbs = [objective.climb(start, TOLERANCE) for start in starts]
-    z = max(climbs, key=lambda found: found[1])[0]
+    z = objective.best_climb(starts, TOLERANCE)
     members = likelihood.posterior(z[None], grades[None])
-    for suspicion in [SUSPICION] * wary + [0.0] * ROUNDS:
+    suspicions = [SUSPICION] if wary else []
+    for suspicion in suspicions + [0.0] * ROUNDS:
         regraded = typical_grades(likelihood, members, grades, suspicion)
         if np.array_equal(regraded, grades):
             break
         grades = objective.grades = regraded
-        z = objective.climb(z, TOLERANCE)[0]
+        z = objective.climb(z, TOLERANCE).z
         members = likelihood.posterior(z[None], grades[None])
     return z, grades, members

@@ -1,7 +1,8 @@
-"""The log posterior of one set of hyperparameters with its gradient, and the climb to its top."""
+"""The objective is the log posterior of one set of hyperparameters, with its gradient."""
 
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,19 +12,31 @@ from sondage.gp.pairs import Triangles
 from sondage.inference.likelihood import Likelihood
 
 FARTHEST = 15.0  # prior standard deviations
-CENTRAL_UP_TO = 40  # hyperparameters
+CENTRAL_UP_TO = 40  # hyperparameters: beyond them the Hessian takes one-sided differences
+CENTRAL_STEP, ONE_SIDED_STEP = 1e-4, 2e-6  # in z
+MEMORY = 30  # the corrections that L-BFGS keeps
+MAX_STEPS = 1000
+PATIENCE = 4  # steps, which together must gain the tolerance
+PENALTY = 10  # log posterior below the best, out of bounds: it makes the line search step back
+
+
+class Climb(NamedTuple):
+    z: np.ndarray
+    height: float  # the log posterior there
 
 
 class Objective:
-    """In the user's units, given each run's grade. Exact, unless the runs are in `groups`."""
+    """It is in the user's units, given each run's grade, and exact unless runs are in `groups`."""
 
     def __init__(
         self, likelihood: Likelihood, grades: np.ndarray, groups: Sequence[Group] = ()
     ) -> None:
-        self.likelihood, self.grades, x = likelihood, grades, likelihood.x
+        self.likelihood, self.grades = likelihood, grades
+        x = likelihood.x
         self.groups = groups or [Group(np.arange(len(x)), 0)]
         self._covariance = likelihood.process.between(Triangles(x, [g.runs for g in self.groups]))
-        self._centre, self._noise = likelihood.process.centre(x), likelihood.unstated_noise(x)
+        self._centre = likelihood.process.centre(x)
+        self._noise = likelihood.unstated_noise(x)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Objective, (self.likelihood, self.grades, self.groups)  # its formulas are closures
@@ -32,48 +45,50 @@ class Objective:
         likelihood, outliers = self.likelihood, self.likelihood.model.outliers
         theta = likelihood.theta(z[None])
         covariance, centre, noise = self._covariance(theta), self._centre(theta), self._noise(theta)
-        unstated, inflation = np.isnan(likelihood.stated), outliers.inflation[self.grades]
+        unstated = np.isnan(likelihood.stated)
+        inflation = outliers.inflation[self.grades]
         ordinary = np.where(unstated, noise.values[0], likelihood.stated)
         variance = ordinary * inflation + outliers.added[self.grades]
         found = slopes(self.groups, covariance.values[0], likelihood.y - centre.values[0], variance)
         by_theta = covariance.vjp(found.by_covariance) | centre.vjp(found.by_mean)
         by_theta |= noise.vjp(found.by_noise * inflation * unstated)
-        barrier, push = likelihood.constraints.barrier(z)
+        barrier, barrier_gradient = likelihood.constraints.barrier(z)
         value = found.log_likelihood - len(ordinary) * np.log(likelihood.scaling.spread)
         gradient = likelihood.hyperparameters.vjp(z, by_theta)
-        return value - z @ z / 2 + barrier, gradient - z + push
+        return value - z @ z / 2 + barrier, gradient - z + barrier_gradient
 
     def tried(self, z: np.ndarray) -> tuple[float, np.ndarray]:
         """−inf where a search has strayed out of bounds."""
-        if np.abs(z).max() <= FARTHEST and self.likelihood.constraints.allow(z[None])[0]:
-            try:
-                with np.errstate(all="ignore"):
-                    value, gradient = self(z)
+        if np.abs(z).max() <= FARTHEST and self.likelihood.constraints.hold_at(z):
+            with suppress(NotFinite), np.errstate(all="ignore"):
+                value, gradient = self(z)
                 if np.isfinite(value + gradient.sum()):
                     return value, gradient
-            except NotFinite:
-                pass
         return -np.inf, np.zeros_like(z)
+
+    def _gradient(self, z: np.ndarray) -> np.ndarray:
+        _, gradient = self(z)
+        return gradient
 
     def curvature(self, z: np.ndarray) -> np.ndarray:
         """Minus the Hessian, by differences of the exact gradient: one-sided if it is large."""
-        here, rows = self(z)[1] if len(z) > CENTRAL_UP_TO else None, []
-        for step in (1e-4 if here is None else 2e-6) * np.eye(len(z)):
+        here = self._gradient(z) if len(z) > CENTRAL_UP_TO else None
+        rows = []
+        for step in (CENTRAL_STEP if here is None else ONE_SIDED_STEP) * np.eye(len(z)):
             while not self.likelihood.constraints.allow(z + np.outer([4, -4], step)).all():
                 step /= 4
-            ahead = self(z + step)[1]
-            fall = (self(z - step)[1] - ahead) / 2 if here is None else here - ahead
+            ahead = self._gradient(z + step)
+            fall = (self._gradient(z - step) - ahead) / 2 if here is None else here - ahead
             rows.append(fall / step.sum())
         matrix = np.reshape(rows, (len(z), len(z)))
         return (matrix + matrix.T) / 2
 
+    def best_climb(self, starts: Sequence[np.ndarray], tolerance: float) -> np.ndarray:
+        return max((self.climb(start, tolerance) for start in starts), key=lambda end: end.height).z
+
     def climb(
-        self,
-        start: np.ndarray,
-        tolerance: float,
-        curvature: np.ndarray | None = None,
-        steps: int = 1000,
-    ) -> tuple[np.ndarray, float]:
+        self, start: np.ndarray, tolerance: float, curvature: np.ndarray | None = None
+    ) -> Climb:
         """L-BFGS, until a few steps together gain less than `tolerance`.
 
         A guess at the `curvature` turns a long narrow ridge into a round hill.
@@ -84,23 +99,24 @@ class Objective:
         if curvature is not None:
             sizes, directions = np.linalg.eigh(curvature)
             shape = directions / np.sqrt(np.maximum(np.abs(sizes), 1))
-        best, history = (start, -np.inf), list[float]()
+        best = Climb(start, -np.inf)
+        history: list[float] = []
 
         def loss(u: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal best
             z = start + shape @ u
             value, gradient = self.tried(z) if u.any() else self(z)
-            best = max(best, (z, value), key=lambda found: found[1])
-            # Anything worse than the best makes the line search step back.
-            return -value if value > -np.inf else 10 - best[1], -gradient @ shape
+            if value > best.height:
+                best = Climb(z, value)
+            return -value if value > -np.inf else PENALTY - best.height, -gradient @ shape
 
         def watch(_: np.ndarray) -> None:
-            history.append(best[1])
-            if len(history) > 4 and history[-1] - history[-5] < tolerance:
+            history.append(best.height)
+            if len(history) > PATIENCE and best.height - history[-1 - PATIENCE] < tolerance:
                 raise StopIteration
 
         if not len(start):
-            return start, self(start)[0]
-        options = {"maxiter": steps, "maxcor": 30, "ftol": 0, "gtol": tolerance}
+            return Climb(start, self(start)[0])
+        options = {"maxiter": MAX_STEPS, "maxcor": MEMORY, "ftol": 0, "gtol": tolerance}
         minimize(loss, 0 * start, jac=True, method="L-BFGS-B", callback=watch, options=options)
         return best

@@ -1,4 +1,4 @@
-"""Each run's grade given all the others, with the response integrated out.
+"""Each run's grade is inferred given all the others, with the response integrated out.
 
 With Q = (K + noise)⁻¹ and α = Q y, the other runs predict reading i with error α_i / Q_ii and
 variance 1 / Q_ii. Less the run's present noise, that is the variance of the response there.
@@ -9,13 +9,12 @@ from scipy.linalg import blas
 from scipy.spatial import KDTree
 from scipy.special import log_softmax, softmax
 
-from sondage.gp.noise import SUSPICIOUS
 from sondage.gp.process import Members, Posterior
 from sondage.inference.likelihood import Likelihood, log_normal
 from sondage.inference.local import apart, nearest_others
 from sondage.inference.readings import AGREEMENT
 
-COMPANY, NEIGHBOURS = 3, 10
+SHARED_BY, NEIGHBOURS = 3, 10  # a surprise that 3 of a run's 10 neighbours share is no outlier
 LINE = 3.0  # times the distance to the last neighbour: a step that stays on a scan line
 MILD = 1.0  # log odds: changes this small hardly affect each other
 
@@ -25,18 +24,21 @@ def redraw_grades(
 ) -> np.ndarray:
     """One Gibbs sweep. A change of grade updates Q by rank one."""
     count, runs = grades.shape
-    grades, everyone = grades.copy(), np.arange(count)
+    grades = grades.copy()
+    everyone = np.arange(count)
     ordinary = likelihood.ordinary_noise(members.theta, slice(runs))
     variances = likelihood.model.outliers.variances(ordinary)
-    present, floor = likelihood.noise(members.theta, grades), members.jitter(members.x)
-    # The largest of log probability plus Gumbel noise is a draw; the factor spares a product below.
-    luck = -2 * (likelihood.grade_prior[:runs] + rng.gumbel(size=variances.shape))
+    present = likelihood.noise(members.theta, grades)
+    floor = members.jitter(members.x)
+    # The Gumbel-max trick, on the scale of −2 log probability, which spares a product below.
+    perturbed = -2 * (likelihood.grade_prior[:runs] + rng.gumbel(size=variances.shape))
     precision, alpha = members.precision(), members.coefficients.copy()
     for run in rng.permutation(runs).tolist():
         total = 1 / precision[:, run, run]
         options = np.maximum(total - present[:, run], floor[:, run])[:, None] + variances[:, run]
         error = alpha[:, run] * total
-        drawn = (luck[:, run] + np.log(options) + (error * error)[:, None] / options).argmin(axis=1)
+        deviance = perturbed[:, run] + np.log(options) + (error * error)[:, None] / options
+        drawn = deviance.argmin(axis=1)
         after = options[everyone, drawn]
         shrink = (after - total) * total / after
         for member in np.flatnonzero(drawn != grades[:, run]).tolist():
@@ -47,51 +49,51 @@ def redraw_grades(
     return grades
 
 
-def log_chances(
-    likelihood: Likelihood,
-    members: Members,
-    grades: np.ndarray,
-    left_out: tuple[np.ndarray, np.ndarray],
-    added: np.ndarray | float = 0.0,
-) -> np.ndarray:
-    """Of each grade, from the leave-one-out errors and variances: (members, runs, grades)."""
-    ordinary = likelihood.ordinary_noise(members.theta, slice(None))
-    response = _response(likelihood, members, grades, left_out[1]) + added
-    variances = response[..., None] + likelihood.model.outliers.variances(ordinary)
-    return log_softmax(log_normal(left_out[0][..., None], variances) + likelihood.grade_prior, -1)
+class LeftOut:
+    """This is each reading as the others predict it: (members, runs).
 
+    `moments` are the leave-one-out errors and variances, if they are not the members' own.
+    """
 
-def _response(
-    likelihood: Likelihood, members: Members, grades: np.ndarray, total: np.ndarray
-) -> np.ndarray:
-    return np.maximum(total - likelihood.noise(members.theta, grades), members.jitter(members.x))
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        members: Members,
+        grades: np.ndarray,
+        moments: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> None:
+        self.likelihood, self.members = likelihood, members
+        self.errors, total = moments or members.leave_one_out()
+        self.ordinary = likelihood.ordinary_noise(members.theta)
+        present = likelihood.noise(members.theta, grades)
+        self.response = np.maximum(total - present, members.jitter(members.x))
 
+    def log_chances(self, added: np.ndarray | float = 0.0) -> np.ndarray:
+        """Of each grade, with variance `added` to the response's: (members, runs, grades)."""
+        noise = self.likelihood.model.outliers.variances(self.ordinary)
+        density = log_normal(self.errors[..., None], (self.response + added)[..., None] + noise)
+        return log_softmax(density + self.likelihood.grade_prior, -1)
 
-def allowance(
-    likelihood: Likelihood,
-    members: Members,
-    grades: np.ndarray,
-    left_out: tuple[np.ndarray, np.ndarray],
-    nearest: np.ndarray | None = None,
-) -> np.ndarray | float:
-    """The variance to add where several neighbours are odd too. That is an edge or rough ground."""
-    if not likelihood.model.local_outliers or len(members.x) <= COMPANY:
-        return 0.0
-    ordinary = likelihood.ordinary_noise(members.theta, slice(None))
-    expected = _response(likelihood, members, grades, left_out[1]) + ordinary
-    nearest = neighbours(members) if nearest is None else nearest
-    oddness = np.sort((left_out[0] ** 2 / expected)[:, nearest])[..., -COMPANY]
-    added = expected * np.maximum(oddness - 1, 0)
-    if likelihood.is_large:
-        # Where scan lines disagree, a run that its own line bears out is no lone mistake.
-        added += left_out[0] ** 2 * _continued(likelihood, left_out[0][0], nearest)
-    return added
+    def allowance(self, nearest: np.ndarray | None = None) -> np.ndarray | float:
+        """The variance to add where neighbours share a surprise: an edge, or rough ground."""
+        if not self.likelihood.model.local_outliers or len(self.members.x) <= SHARED_BY:
+            return 0.0
+        nearest = neighbours(self.members) if nearest is None else nearest
+        expected = self.response + self.ordinary
+        squared_standardised = self.errors**2 / expected
+        shared = np.sort(squared_standardised[:, nearest])[..., -SHARED_BY]
+        added = expected * np.maximum(shared - 1, 0)
+        if self.likelihood.is_large:
+            # Where scan lines disagree, a run that its own line bears out is no lone mistake.
+            added += self.errors**2 * _continued(self.likelihood, self.errors[0], nearest)
+        return added
 
 
 def _continued(likelihood: Likelihood, errors: np.ndarray, nearest: np.ndarray) -> np.ndarray:
     """Whether a run close by, just before or after it, read much the same."""
     x, y = likelihood.x, likelihood.y
-    reach, runs = LINE * np.linalg.norm(x - x[nearest[:, -1]], axis=1), np.arange(len(y))
+    reach = LINE * np.linalg.norm(x - x[nearest[:, -1]], axis=1)
+    runs = np.arange(len(y))
     beside = np.array([runs - 1, runs + 1]) % len(y)
     close = np.linalg.norm(x[beside] - x, axis=2) <= reach
     return (close & (np.abs(y[beside] - y) < AGREEMENT * np.abs(errors))).any(axis=0)
@@ -99,7 +101,8 @@ def _continued(likelihood: Likelihood, errors: np.ndarray, nearest: np.ndarray) 
 
 def neighbours(members: Members) -> np.ndarray:
     tree = KDTree(apart(members.x, members.process.frame.choices))
-    return nearest_others(tree, NEIGHBOURS, np.arange(tree.n))[1]
+    _, nearest = nearest_others(tree, NEIGHBOURS, np.arange(tree.n))
+    return nearest
 
 
 def medians(logs: np.ndarray) -> np.ndarray:
@@ -109,25 +112,26 @@ def medians(logs: np.ndarray) -> np.ndarray:
 
 def outlier_probability(likelihood: Likelihood, members: Members, grades: np.ndarray) -> np.ndarray:
     """(members, runs). Averaging these has far less Monte Carlo error than counting grades."""
-    state = likelihood, members, grades, members.leave_one_out()
-    chances = np.exp(log_chances(*state, allowance(*state)))
-    return chances @ (likelihood.model.outliers.inflation >= SUSPICIOUS)
+    left_out = LeftOut(likelihood, members, grades)
+    return np.exp(left_out.log_chances(left_out.allowance())) @ likelihood.model.outliers.is_outlier
 
 
 class _Regrading:
-    """One member's α and the diagonal of its Q, as grades change."""
+    """This keeps one member's α and the diagonal of its Q, as grades change."""
 
     def __init__(self, likelihood: Likelihood, member: Posterior, grades: np.ndarray) -> None:
         self.likelihood, self.member, self.grades = likelihood, member, grades.copy()
-        ordinary = likelihood.ordinary_noise(member.theta, slice(None))[0]
+        ordinary = likelihood.ordinary_noise(member.theta)[0]
         self.variances = likelihood.model.outliers.variances(ordinary)
-        self.alpha, self.diagonal = member.coefficients[0].copy(), 1 / member.leave_one_out()[1][0]
+        _, totals = member.leave_one_out()
+        self.diagonal = 1 / totals[0]
+        self.alpha = member.coefficients[0].copy()
+        # The rank-one changes to Q so far.
         self.columns, self.shrinks = np.empty((0, len(grades))), np.empty(0)
 
-    @property
-    def state(self) -> tuple[Likelihood, Posterior, np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    def left_out(self) -> LeftOut:
         total = 1 / self.diagonal[None]
-        return self.likelihood, self.member, self.grades[None], (self.alpha * total, total)
+        return LeftOut(self.likelihood, self.member, self.grades[None], (self.alpha * total, total))
 
     def change(self, run: int, grade: int) -> None:
         added = self.variances[run, grade] - self.variances[run, self.grades[run]]
@@ -136,22 +140,24 @@ class _Regrading:
         shrink = added / max(1 + added * column[run], 1e-9)
         self.alpha -= shrink * self.alpha[run] * column
         self.diagonal = np.maximum(self.diagonal - shrink * column**2, 1e-12)
-        self.columns, self.shrinks = (
-            np.vstack([self.columns, column]),
-            np.append(self.shrinks, shrink),
-        )
+        self.columns = np.vstack([self.columns, column])
+        self.shrinks = np.append(self.shrinks, shrink)
         self.grades[run] = grade
 
     def sweep(self, bonus: np.ndarray | float, added: np.ndarray | float) -> None:
         """The worst run goes first, since an outlier makes its neighbours look wrong too."""
-        runs, changed = np.arange(len(self.grades)), np.zeros(len(self.grades), bool)
+        runs = np.arange(len(self.grades))
+        changed = np.zeros(len(runs), bool)
         while True:
-            logs = log_chances(*self.state, added)[0] + bonus
+            logs = self.left_out().log_chances(added)[0] + bonus
             median = medians(logs)
-            if not (waiting := np.flatnonzero((median != self.grades) & ~changed)).size:
+            waiting = np.flatnonzero((median != self.grades) & ~changed)
+            if not len(waiting):
                 return
             gains = (logs[runs, median] - logs[runs, self.grades])[waiting]
-            for run in waiting if gains.max() < MILD else waiting[[gains.argmax()]]:
+            if gains.max() >= MILD:
+                waiting = waiting[[gains.argmax()]]
+            for run in waiting.tolist():
                 self.change(run, median[run])
                 changed[run] = True
 
@@ -161,15 +167,16 @@ def typical_grades(
 ) -> np.ndarray:
     """Each run's median grade under one member, with `suspicion` added to an outlier's log odds."""
     regrading = _Regrading(likelihood, member, grades)
-    regrading.sweep(suspicion * (likelihood.model.outliers.inflation >= SUSPICIOUS), 0.0)
+    regrading.sweep(suspicion * likelihood.model.outliers.is_outlier, 0.0)
     if likelihood.model.local_outliers:
-        # Only with the outliers set aside does it show which of them have company.
-        regrading.sweep(0.0, allowance(*regrading.state))
+        # Only with the outliers set aside does it show which surprises their neighbours share.
+        regrading.sweep(0.0, regrading.left_out().allowance())
     return regrading.grades
 
 
 def log_share_of_grades(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> float:
     """What turns log p(y | grades) into log p(y), if the grades are independent given the data."""
-    member, runs = likelihood.posterior(z[None], grades[None]), np.arange(len(grades))
-    logs = log_chances(likelihood, member, grades[None], member.leave_one_out())[0]
+    member = likelihood.posterior(z[None], grades[None])
+    logs = LeftOut(likelihood, member, grades[None]).log_chances()[0]
+    runs = np.arange(len(grades))
     return float((likelihood.grade_prior - np.maximum(logs, -1e300))[runs, grades].sum())

@@ -1,4 +1,4 @@
-"""A weighted cloud of particles, and the steps of sequential Monte Carlo on any target.
+"""A cloud is weighted particles, which sequential Monte Carlo's steps carry to any target.
 
 Densities are functions of `z` and `grades`, and leave out the N(0, I) prior on z.
 """
@@ -15,9 +15,14 @@ Density = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Bridge = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 Allow = Callable[[np.ndarray], np.ndarray]  # which rows of z meet the constraints
 
-STEPS = 5
+STEPS = 5  # Metropolis steps in a move
+ACCEPTANCE, LEAST_STRIDE = 0.3, 0.05  # the share of steps taken that the stride is adapted to
 MAX_TEMPERATURES = 40
-ACCEPTANCE = 0.3
+KEPT_SHARE = 0.4  # of the effective sample size, at each rise in temperature
+BACK_OFF = 0.7  # the factor on a rise that would keep less
+INERTIA = 2  # effective particles for each hyperparameter, at which a fit's covariances are halved
+DOUBLED_AT = 4  # effective particles, at which its variances are doubled
+FLOOR_HALVED_AT = 10  # runs: the floor on those variances falls as the data grow
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,8 @@ def resample_and_move(
     cloud: Cloud, density: Density, allow: Allow, count: int, rng: np.random.Generator
 ) -> Cloud:
     weights = np.exp(cloud.log_weights)
-    chosen, even = systematic(weights, count, rng.random()), np.full(count, -np.log(count))
+    chosen = systematic(weights, count, rng.random())
+    even = np.full(count, -np.log(count))
     resampled = replace(cloud, z=cloud.z[chosen], grades=cloud.grades[chosen], log_weights=even)
     return move(resampled, density, allow, _normal_fit(cloud, weights), rng)
 
@@ -73,8 +79,9 @@ def move(
 ) -> Cloud:
     """Metropolis steps on z that are reversible for a normal guess at the target.
 
-    These Crank-Nicolson steps lie between a random walk and Chopin's independent proposal. Unlike a
-    random walk's, their length need not shrink as hyperparameters are added.
+    These preconditioned Crank-Nicolson steps (Cotter and others, 2013) lie between a random walk
+    and Chopin's independent proposal. Unlike a random walk's, their length need not shrink as
+    hyperparameters are added.
     """
     z, stride = cloud.z.copy(), cloud.stride
     white = np.linalg.solve(normal.root, (z - normal.centre).T).T
@@ -91,7 +98,8 @@ def move(
         taken = allowed & (proposed - present > -rng.exponential(size=len(z)))
         z[taken], white[taken], present[taken] = proposal[taken], step[taken], proposed[taken]
         if adapt:
-            stride = min(max(stride * float(np.exp(taken.mean() - ACCEPTANCE)), 0.05), 1.0)
+            stride *= float(np.exp(taken.mean() - ACCEPTANCE))
+            stride = min(max(stride, LEAST_STRIDE), 1.0)
     return replace(cloud, z=z, stride=stride)
 
 
@@ -99,13 +107,11 @@ def _normal_fit(cloud: Cloud, weights: np.ndarray) -> Normal:
     """Few particles give weak correlations and a wider spread."""
     centre = weights @ cloud.z
     covariance = (weights * (cloud.z - centre).T) @ (cloud.z - centre)
-    effective, size = 1 / (weights @ weights), len(centre)
-    trust = effective / (effective + 2 * size)
-    spread = np.diag(covariance) * (1 + 4 / effective) + 1 / effective / (
-        1 + cloud.grades.shape[1] / 10
-    )
-    covariance *= trust
-    np.fill_diagonal(covariance, spread)
+    effective = 1 / (weights @ weights)
+    floor = 1 / effective / (1 + cloud.grades.shape[1] / FLOOR_HALVED_AT)
+    variances = np.diag(covariance) * (1 + DOUBLED_AT / effective) + floor
+    covariance *= effective / (effective + INERTIA * len(centre))
+    np.fill_diagonal(covariance, variances)
     return Normal(centre, np.linalg.cholesky(covariance))
 
 
@@ -113,10 +119,11 @@ def temper(cloud: Cloud, bridge: Bridge, allow: Allow, rng: np.random.Generator)
     """Carry the cloud from one target to another, where `bridge` gives log old and log new/old."""
     heat = 0.0
     for remaining in reversed(range(MAX_TEMPERATURES)):
-        ratio, rise = bridge(cloud.z, cloud.grades)[1], 1 - heat
-        wanted = 0.4 * effective_share(cloud.log_weights)
+        _, ratio = bridge(cloud.z, cloud.grades)
+        rise = 1 - heat
+        wanted = KEPT_SHARE * effective_share(cloud.log_weights)
         while remaining and effective_share(cloud.log_weights + rise * ratio) < wanted:
-            rise *= 0.7
+            rise *= BACK_OFF
         cloud = reweight(cloud, rise * ratio)
         if rise == 1 - heat:
             break

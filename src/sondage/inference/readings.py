@@ -1,4 +1,4 @@
-"""The data as inference takes them, their scale, and which of them a repeat has confirmed."""
+"""Readings are the data as inference takes them. They know their scale and their repeats."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,13 @@ SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never qui
 AGREEMENT = 0.25  # of a reading's distance from the median
 MODESTY = 1.0  # spreads: untried settings are expected to do this much worse than those sought out
 FAR = 6.0  # a gap of this many times the span of the readings inside it sets a reading apart
-SHOULDER, ABSURD = 0.1, 1e6
-MANY = 3000  # readings of a map
+SHOULDER = 0.1  # of a far reading's height: if the nearest run has more, the two are a peak
+ABSURD = 1e6  # times the gap that sets a reading apart: beyond it, none is a peak
+FLANK = 2.1 * SAME_SETTING  # a neighbour this close can bear a run out
+ALIKE = 0.6  # of the sum of two such runs' heights: the most by which they may differ
+NOISES_IN_SPREAD = 10  # stated standard deviations, where the readings are all the same
+MANY = 3000  # readings of a map, beyond which its posterior is approximate
+SAME_AMONG_MANY = 0.3  # of the spacing that so many runs would have on a grid
 TWINS, SCATTER_FROM = 4, 64  # the repeats of a run that are compared with it, if there are many
 
 
@@ -54,7 +59,14 @@ class Readings:
     def tolerance(self) -> float:
         """Runs this close are at the same setting. Among many, mere neighbours are closer still."""
         spacing = len(self) ** (-1 / self.x.shape[1])
-        return min(SAME_SETTING, 0.3 * spacing) if self.are_many else SAME_SETTING
+        return min(SAME_SETTING, SAME_AMONG_MANY * spacing) if self.are_many else SAME_SETTING
+
+    def _pairs_within(self, gap: float) -> np.ndarray:
+        return KDTree(self.x).query_pairs(gap, np.inf, output_type="ndarray").T
+
+    @cached_property
+    def _heights(self) -> np.ndarray:
+        return self.y - np.median(self.y)
 
     @cached_property
     def _twins(self) -> tuple[np.ndarray, np.ndarray]:
@@ -67,9 +79,7 @@ class Readings:
             pairs = np.hstack([[order[:-k], order[k:]] for k in range(1, TWINS + 1)])
             first, second = pairs[:, keys[pairs[0]] == keys[pairs[1]]]
         else:
-            first, second = (
-                KDTree(self.x).query_pairs(SAME_SETTING, np.inf, output_type="ndarray").T
-            )
+            first, second = self._pairs_within(SAME_SETTING)
         runs = np.arange(len(self))
         return np.hstack([runs, first, second]), np.hstack([runs, second, first])
 
@@ -77,10 +87,8 @@ class Readings:
     def repeats(self) -> tuple[np.ndarray, np.ndarray]:
         """For each run, itself included: the runs at its setting, and how many agree with it."""
         run, other = self._twins
-        tolerance = AGREEMENT * np.abs(self.y - np.median(self.y))
-        return np.bincount(run), np.bincount(
-            run, np.abs(self.y[run] - self.y[other]) <= tolerance[run]
-        )
+        agree = np.abs(self.y[run] - self.y[other]) <= AGREEMENT * np.abs(self._heights[run])
+        return np.bincount(run), np.bincount(run, agree)
 
     @cached_property
     def confirmed(self) -> np.ndarray:
@@ -99,16 +107,17 @@ class Readings:
         A model that needs no `peaks` of its own believes every confirmed run.
         """
         exact = (self.variance == 0) & self.believable
-        return exact | self._flanked | self.confirmed & (peaks is None or self.same_setting(peaks))
+        confirmed = self.confirmed if peaks is None else self.confirmed & self.same_setting(peaks)
+        return exact | self._flanked | confirmed
 
     @cached_property
     def _flanked(self) -> np.ndarray:
         """On a map, runs with no repeat, but a close neighbour that stands out as much."""
         if not self.mapped or self.are_many:
             return np.zeros(len(self), bool)
-        run, other = KDTree(self.x).query_pairs(2.1 * SAME_SETTING, np.inf, output_type="ndarray").T
-        excess = self.y - np.median(self.y)
-        alike = np.abs(excess[run] - excess[other]) < 0.6 * np.abs(excess[run] + excess[other])
+        run, other = self._pairs_within(FLANK)
+        mine, theirs = self._heights[run], self._heights[other]
+        alike = np.abs(mine - theirs) < ALIKE * np.abs(mine + theirs)
         flanked = np.isin(np.arange(len(self)), [run[alike], other[alike]])
         flanked[np.concatenate([run[:0], *self.replicates])] = False
         return flanked & self.believable
@@ -124,8 +133,11 @@ class Readings:
     def credible_variance(self) -> np.ndarray:
         """As stated, except that repeats which claim to be exact and differ get their scatter."""
         variance = self.variance.copy()
-        for runs in self.replicates if (variance == 0).any() else ():
-            if len(exact := runs[self.variance[runs] == 0]) > 1:
+        if not (variance == 0).any():
+            return variance
+        for runs in self.replicates:
+            exact = runs[self.variance[runs] == 0]
+            if len(exact) > 1:
                 gaps = np.abs(self.y[exact, None] - self.y[exact[:SCATTER_FROM]])
                 variance[exact] = np.median(gaps, axis=1) ** 2
         return variance
@@ -133,11 +145,10 @@ class Readings:
     def scaling(self, robust: bool) -> Scaling:
         y = np.unique(self.y[self.believable] if robust else self.y)
         # Identical readings hold no hint of a scale but their stated noise, or their own size.
-        noise = 10 * float(np.sqrt(np.nan_to_num(self.variance).max()))
+        noise = NOISES_IN_SPREAD * float(np.sqrt(np.nan_to_num(self.variance).max()))
         spread = float(np.std(y - y[0])) or noise or abs(float(y[0])) or 1.0
-        return Scaling(
-            float(np.mean(y)) - MODESTY * spread * (self.sought and self.has_signal), spread
-        )
+        lean = MODESTY * spread if self.sought and self.has_signal else 0.0
+        return Scaling(float(np.mean(y)) - lean, spread)
 
     @cached_property
     def believable(self) -> np.ndarray:
@@ -160,8 +171,9 @@ class Readings:
             low, high = wider
         inside = (self.y >= values[low]) & (self.y <= values[high])
         # On a map, a far reading is a peak if the run nearest to it stands out too.
-        excess = self.y - np.median(self.y)
-        if self.mapped and len(far := np.flatnonzero(~inside & (np.abs(excess) < ABSURD * reach))):
-            first, second = KDTree(self.x, balanced_tree=False).query(self.x[far], 2, p=np.inf)[1].T
-            inside[far] = excess[np.where(first == far, second, first)] / excess[far] > SHOULDER
+        far = np.flatnonzero(~inside & (np.abs(self._heights) < ABSURD * reach))
+        if self.mapped and len(far):
+            _, nearest = KDTree(self.x, balanced_tree=False).query(self.x[far], 2, p=np.inf)
+            other = np.where(nearest[:, 0] == far, nearest[:, 1], nearest[:, 0])
+            inside[far] = self._heights[other] / self._heights[far] > SHOULDER
         return inside

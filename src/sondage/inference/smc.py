@@ -1,11 +1,14 @@
-"""Carry a belief forward as readings arrive: reweight, and now and then resample and move."""
+"""Iterated batch importance sampling (Chopin, 2002) carries a belief forward as readings arrive.
+
+It reweights the particles, and now and then resamples and moves them.
+"""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from sondage.gp.process import Outlook, Posterior
+from sondage.gp.process import Posterior
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood, log_sum
 from sondage.inference.methods import SMC
@@ -13,17 +16,14 @@ from sondage.inference.outliers import redraw_grades
 from sondage.inference.particles import Cloud, effective_share, resample_and_move, reweight, temper
 
 MOVE_BELOW = 0.5  # effective share of the particles
-TEMPER_BELOW = 0.1
+TEMPER_BELOW = 0.1  # a reading that would leave a smaller share is brought in by degrees
 MOVE_AFTER = 1.25  # growth of the data: even weights can hide grades that are out of date
 
 
 def filtered(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Generator) -> Belief:
     # A bridge to another scale could carry a particle across a constraint.
-    if (
-        earlier
-        and likelihood.model.constraints
-        and earlier.likelihood.scaling != likelihood.scaling
-    ):
+    rescaled = earlier is not None and earlier.likelihood.scaling != likelihood.scaling
+    if rescaled and likelihood.model.constraints:
         earlier = None
     cloud, members = _carried(earlier, likelihood, rng) if earlier else _fresh(likelihood, rng)
     while len(members.x) < len(likelihood.y):
@@ -45,11 +45,12 @@ def _fresh(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Pos
 
 def _carried(earlier: Belief, new: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Posterior]:
     """The earlier particles under the new scaling, peaks and priors."""
-    old, cloud, runs = earlier.likelihood, earlier.cloud, len(earlier.members.x)
+    old, cloud = earlier.likelihood, earlier.cloud
     if new.continues(old) and np.array_equal(new.allowed(cloud.grades), cloud.grades):
         return cloud, earlier.exact
     # With amplitudes kept as they were in the user's units, the two targets are already close.
     shift = new.hyperparameters.shift_for(old.scaling.spread / new.scaling.spread)
+    runs = len(earlier.members.x)
     old_prior, new_prior = old.conditioning(runs), new.conditioning(runs)
 
     def bridge(z: np.ndarray, grades: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,31 +63,27 @@ def _carried(earlier: Belief, new: Likelihood, rng: np.random.Generator) -> tupl
     return cloud, new.posterior(cloud.z, cloud.grades)
 
 
-def _next(likelihood: Likelihood, members: Posterior) -> tuple[Outlook, np.ndarray, np.ndarray]:
-    at, variances, joint = likelihood.next_readings(members, 1)
-    return at, variances[:, 0], joint[:, 0]
-
-
 def _absorb(
     cloud: Cloud, members: Posterior, likelihood: Likelihood, rng: np.random.Generator
 ) -> tuple[Cloud, Posterior]:
     """Weigh by the next reading with its grade summed out, then draw the grade."""
     run = len(members.x)
-    at, variances, joint = _next(likelihood, members)
-    if effective_share(cloud.log_weights + log_sum(joint)) >= TEMPER_BELOW:
-        cloud = reweight(cloud, log_sum(joint))
+
+    def bridge(z: np.ndarray, grades: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        before = likelihood.posterior(z, grades)
+        return before.log_likelihood(), log_sum(likelihood.next_readings(before, 1).log_joint[:, 0])
+
+    new = likelihood.next_readings(members, 1)
+    log_predictive = log_sum(new.log_joint[:, 0])
+    if effective_share(cloud.log_weights + log_predictive) >= TEMPER_BELOW:
+        cloud = reweight(cloud, log_predictive)
     else:
-
-        def bridge(z: np.ndarray, grades: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            before = likelihood.posterior(z, grades)
-            return before.log_likelihood(), log_sum(_next(likelihood, before)[2])
-
         cloud = replace(temper(cloud, bridge, likelihood.constraints.allow, rng), moved_at=0)
         members = likelihood.posterior(cloud.z, cloud.grades)
-        at, variances, joint = _next(likelihood, members)
-    grade = (joint + rng.gumbel(size=joint.shape)).argmax(axis=1)
-    cloud = replace(cloud, grades=np.column_stack([cloud.grades, grade]))
-    members = members.extended(at, likelihood.y[run], variances[range(len(grade)), grade, None])
+        new = likelihood.next_readings(members, 1)
+    grade = (new.log_joint + rng.gumbel(size=new.log_joint.shape)).argmax(axis=2)  # Gumbel-max
+    cloud = replace(cloud, grades=np.hstack([cloud.grades, grade]))
+    members = members.extended(new.at, likelihood.y[run], new.noise_at(grade))
     if effective_share(cloud.log_weights) < MOVE_BELOW or run > MOVE_AFTER * cloud.moved_at + 2:
         return _refreshed(cloud, members, likelihood, rng)
     return cloud, members
@@ -100,7 +97,6 @@ def _refreshed(
     if likelihood.grade_prior.shape[1] > 1:
         cloud = replace(cloud, grades=redraw_grades(likelihood, members, cloud.grades, rng))
     density = partial(likelihood.log_density, likelihood.conditioning(runs))
-    cloud = resample_and_move(
-        cloud, density, likelihood.constraints.allow, _particles(likelihood, runs), rng
-    )
+    count = _particles(likelihood, runs)
+    cloud = resample_and_move(cloud, density, likelihood.constraints.allow, count, rng)
     return replace(cloud, moved_at=runs), likelihood.posterior(cloud.z, cloud.grades)

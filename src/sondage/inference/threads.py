@@ -1,4 +1,4 @@
-"""BLAS on one thread: on small matrices more only fight, and make sums depend on the cores."""
+"""BLAS is held to one thread: on small matrices more only fight, and make sums vary with cores."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,11 +17,13 @@ def one_thread() -> Iterator[None]:
     """The limit is the whole process's, so it holds until the last of its users has left."""
     global _users
     with _lock:
-        if (_users := _users + 1) == 1:
+        _users += 1
+        if _users == 1:
             _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
     try:
         yield
     finally:
         with _lock:
-            if (_users := _users - 1) == 0:
+            _users -= 1
+            if _users == 0:
                 _limit.close()

@@ -1,4 +1,4 @@
-"""Beliefs that rest on optima. They are trained now and then, and only extended in between."""
+"""Beliefs that rest on optima are trained now and then, and only extended in between."""
 
 from dataclasses import replace
 
@@ -29,16 +29,17 @@ def trained(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Gener
     method, runs = likelihood.method, len(likelihood.y)
     z, grades = _beginning(earlier, likelihood, rng)
     starts = [z, *scanned(likelihood, z, grades)]
-    starts += [first_start(likelihood, rng)] if earlier and runs <= UNSETTLED else []
+    if earlier and runs <= UNSETTLED:
+        starts.append(first_start(likelihood, rng))
     z, grades, members = find_mode(likelihood, starts, grades, wary=earlier is None)
     if isinstance(method, Mode):
         return Belief(likelihood, _even(z[None], grades[None]), members)
     optima = find_optima(likelihood, z, grades, getattr(method, "starts", None), rng)
-    cloud, chains = _even(optima[0].z[None], grades[None]), None
+    cloud = _even(optima[0].z[None], grades[None])
+    chains = None
     if isinstance(method, Laplace) and len(z):
-        cloud = (
-            _weighed(likelihood, optima, grades, method.draws or members_for(runs), rng) or cloud
-        )
+        count = method.draws or members_for(runs)
+        cloud = _weighed(likelihood, optima, grades, count, rng) or cloud
     elif isinstance(method, MCMC) and len(z):
         chains, graded = run_chains(likelihood, optima, grades, method, rng)
         kept_z, kept_grades = np.concatenate(chains), np.concatenate(graded)
@@ -55,30 +56,32 @@ def grown(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Generat
     """As `trained`, for many runs."""
     if earlier and earlier.likelihood.is_large and _is_current(earlier, likelihood):
         return extended(earlier, likelihood)
-    start = _beginning(earlier, likelihood, rng)[0]
-    z, grades, member = learning.find_mode(
-        likelihood, start, likelihood.allowed(likelihood.first_grades[None])[0]
-    )
+    start, _ = _beginning(earlier, likelihood, rng)
+    grades = likelihood.allowed(likelihood.first_grades)
+    z, grades, member = learning.find_mode(likelihood, start, grades)
     return Belief(likelihood, _even(z[None], grades[None]), member)
 
 
 def _even(z: np.ndarray, grades: np.ndarray) -> Cloud:
-    return Cloud(z, grades, np.full(len(z), -np.log(len(z))), np.nan, grades.shape[1])
+    log_weights = np.full(len(z), -np.log(len(z)))
+    return Cloud(z, grades, log_weights, log_evidence=np.nan, moved_at=grades.shape[1])
 
 
 def _beginning(
     earlier: Belief | None, likelihood: Likelihood, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where the earlier belief left off, with new readings doubted only if they are absurd."""
-    z, grades = first_start(likelihood, rng), likelihood.first_grades
+    z = first_start(likelihood, rng)
+    grades = likelihood.first_grades
     if earlier:
+        last_z, last_grades = earlier.leader
         factor = earlier.likelihood.scaling.spread / likelihood.scaling.spread
-        moved = earlier.leader[0] + likelihood.hyperparameters.shift_for(factor)
-        z = moved if likelihood.constraints.allow(moved[None])[0] else z
-        # On a map all start afresh, since what looked wrong may since have found company.
+        moved = last_z + likelihood.hyperparameters.shift_for(factor)
+        z = moved if likelihood.constraints.hold_at(moved) else z
+        # On a map all start afresh, since neighbours may by now share what looked wrong.
         if not likelihood.model.local_outliers:
-            grades[: len(earlier.members.x)] = earlier.leader[1]
-    return z, likelihood.allowed(grades[None])[0]
+            grades[: len(earlier.members.x)] = last_grades
+    return z, likelihood.allowed(grades)
 
 
 def _weighed(
@@ -90,13 +93,13 @@ def _weighed(
 ) -> Cloud | None:
     """Laplace's draws with their importance weights, unless a few of them carry all the weight."""
     z, log_ratio = laplace_draws(optima, count, rng)
-    if not (allowed := likelihood.constraints.allow(z)).any():
+    allowed = likelihood.constraints.allow(z)
+    if not allowed.any():
         return None
     cloud = _even(z[allowed], np.tile(grades, (allowed.sum(), 1)))
     density = likelihood.log_density(likelihood.conditioning(len(grades)), cloud.z, cloud.grades)
-    cloud = reweight(
-        replace(cloud, log_evidence=np.log(allowed.mean())), density + log_ratio[allowed]
-    )
+    cloud = replace(cloud, log_evidence=np.log(allowed.mean()))
+    cloud = reweight(cloud, density + log_ratio[allowed])
     return cloud if effective_share(cloud.log_weights) * allowed.mean() >= SUPPORTED else None
 
 
@@ -123,7 +126,8 @@ def _is_surprised(belief: Belief) -> bool:
 
 def extended(earlier: Belief, likelihood: Likelihood) -> Belief:
     """The earlier members with a row for each new reading, and weighed by them."""
-    cloud, members, known = earlier.cloud, earlier.members, len(earlier.members.x)
+    cloud, members = earlier.cloud, earlier.members
+    known = len(members.x)
     if known == len(likelihood.y):
         return earlier
     if isinstance(members, Approximate):
@@ -134,12 +138,11 @@ def extended(earlier: Belief, likelihood: Likelihood) -> Belief:
         cloud = replace(cloud, grades=grades[None])
         return Belief(likelihood, cloud, members, local_scale=scaled).locally_scaled()
     members = earlier.exact
-    at, variances, joint = likelihood.next_readings(members, len(likelihood.y) - known)
-    grades = joint.argmax(axis=2)
+    new = likelihood.next_readings(members, len(likelihood.y) - known)
+    grades = new.log_joint.argmax(axis=2)
     if likelihood.model.local_outliers:
         grades[:] = likelihood.first_grades[known:]  # a surprise is likelier to be a feature
-    noise = np.take_along_axis(variances, grades[..., None], axis=2)[..., 0]
-    longer = members.extended(at, likelihood.y[known:], noise)
+    longer = members.extended(new.at, likelihood.y[known:], new.noise_at(grades))
     chance = likelihood.grade_prior[range(known, len(longer.x)), grades].sum(axis=1)
     cloud = reweight(cloud, longer.log_likelihood() - members.log_likelihood() + chance)
     cloud = replace(cloud, grades=np.hstack([cloud.grades, grades]), log_evidence=np.nan)

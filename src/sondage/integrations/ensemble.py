@@ -12,7 +12,7 @@ import numpy as np
 import sondage as sd
 from sondage.integrations import records
 from sondage.integrations.records import Row
-from sondage.store.intake import UNREAD
+from sondage.store.records import UNREAD
 
 ENDED = "sim_ended"  # sent only if it is among the generator's `inputs`
 

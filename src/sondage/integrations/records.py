@@ -10,7 +10,8 @@ from typing import Any
 import sondage as sd
 from sondage.integrations import infinities
 from sondage.sheets.rows import alike
-from sondage.store.intake import UNREAD, names
+from sondage.store.intake import names
+from sondage.store.records import UNREAD
 
 ID = "_id"
 

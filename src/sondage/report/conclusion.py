@@ -1,59 +1,42 @@
 """The answer to each kind of goal, for a reader who knows nothing of the model."""
 
-from math import isfinite
-
 import numpy as np
 
-from sondage.analysis import answers
 from sondage.analysis.snapshot import Snapshot
 from sondage.checks import shown
-from sondage.decide.goals import Goal, Map, Maximize, Minimize, Region, Target
+from sondage.decide.conclusions import Best, FoundMap, FoundRegion, ParetoFront, Statement
+from sondage.decide.strategies.optimum import Objective
 from sondage.report import wording
 from sondage.report.hindsight import context_of
 from sondage.report.sections import Sections
 from sondage.report.views.document import Answer, Setting, Table
-from sondage.results import Best, Estimate
+from sondage.results import Estimate, amount, limits_in_words, written
 from sondage.space.variables import Choice
 from sondage.spec.specification import Spec
-from sondage.store import corrections
 from sondage.tables.cells import Columns
 
 LISTED = 30  # runs of a front
 
 
 def _amount(value: object, name: str, spec: Spec) -> str:
-    return f"{corrections.shown(value)} {getattr(spec.described[name], 'unit', '')}".strip()
-
-
-def _band(goal: Region, spec: Spec) -> str:
-    ends = (("above", goal.above), ("below", goal.below))
-    return " and ".join(
-        f"{word} {_amount(end, goal.result, spec)}" for word, end in ends if isfinite(end)
-    )
-
-
-def _aim(goal: Goal, spec: Spec) -> str:
-    if isinstance(goal, Target):
-        return f"bring {goal.result} to {_amount(goal.value, goal.result, spec)}"
-    if isinstance(goal, Region):
-        return f"find where {goal.result} is {_band(goal, spec)}"
-    return {Maximize: "maximize", Minimize: "minimize", Map: "map"}[type(goal)] + f" {goal.result}"
+    return amount(value, getattr(spec.described[name], "unit", ""))
 
 
 def goal_text(spec: Spec) -> str:
-    text = " and ".join(_aim(goal, spec) for goal in spec.goals)
-    return text[0].upper() + text[1:] + f", with {spec.limits_in_words}" * bool(spec.limited)
+    text = " and ".join(goal.in_words(spec.results[goal.result]) for goal in spec.goals)
+    limits = f", with {limits_in_words(spec.results)}" if spec.limited else ""
+    return text[0].upper() + text[1:] + limits
 
 
 def conclusion(sections: Sections) -> Answer:
-    found, now, spec = sections.found, sections.now, sections.spec
+    now, spec = sections.now, sections.spec
     name, count = spec.goal.result, len(now.done)
     if not count:
         start = (
             f"The first {spec.design_size} runs spread over the space, and then the model chooses."
         )
         return Answer("There are no results yet.", [start] * (spec.design_size > 0))
-    if not now.has_signal:
+    if not now.models.has_signal:
         reading = _amount(now.done[0].results[name], name, spec)
         said = (
             f"All {count} readings of {name} are" if count > 1 else f"The only reading of {name} is"
@@ -62,17 +45,7 @@ def conclusion(sections: Sections) -> Answer:
             f"There is no answer yet. {said} {reading}.",
             ["Settings can be told apart once two readings differ."],
         )
-    if found.best:
-        answer = _best(found.best, sections)
-    elif found.front:
-        answer = _front(found.front, spec)
-    elif found.region and isinstance(spec.goal, Region):
-        share = wording.share_text(found.region)
-        answer = Answer(f"The region where {name} is {_band(spec.goal, spec)} covers {share}.")
-    elif spec.maps:
-        answer = _map(now)
-    else:
-        answer = Answer(found.obstacle)
+    answer = _answer(sections)
     if spec.contexts:
         answer.remarks.append(
             f"This holds for {wording.settings_text(context_of(now), spec)}, as in the latest run."
@@ -84,9 +57,24 @@ def conclusion(sections: Sections) -> Answer:
     return answer
 
 
-def _map(now: Snapshot) -> Answer:
-    name, result, error = now.spec.goal.result, now.spec.result, answers.error(now)
-    sound = now.observed[name].values[~now.belief.suspicious | now.belief.suspicious.all()]
+def _answer(sections: Sections) -> Answer:
+    match found := sections.found.conclusion:
+        case Best():
+            return _best(found, sections)
+        case ParetoFront():
+            return _front(found.columns, sections.spec)
+        case FoundRegion():
+            return Answer(f"The region where {found.band} covers {wording.share_text(found)}.")
+        case FoundMap():
+            return _map(found.error, sections.now)
+    assert isinstance(found, Statement)
+    return Answer(found.sentence)
+
+
+def _map(error: float | None, now: Snapshot) -> Answer:
+    name, result = now.spec.goal.result, now.spec.result
+    suspicious = now.models.of(name).suspicious
+    sound = now.models.observed[name].values[~suspicious | suspicious.all()]
     low, high = shown(sound.min(), np.ptp(sound)), result.show(sound.max(), np.ptp(sound))
     typically = f", and has a typical error of {result.show(error)}" if error else ""
     sentence = f"The map of {name} rests on {len(now.done)} readings{typically}."
@@ -95,10 +83,8 @@ def _map(now: Snapshot) -> Answer:
 
 def _best(best: Best, sections: Sections) -> Answer:
     spec, leeway = sections.spec, sections.leeway
-    assert leeway
-    name, result, which = spec.goal.result, spec.result, "best settings found"
-    if isinstance(spec.goal, Target):
-        which = f"settings closest to the target of {_amount(spec.goal.value, name, spec)}"
+    assert leeway and isinstance(spec.goal, Objective)
+    name, result, which = spec.goal.result, spec.result, spec.goal.best_in_words(spec.result)
     sentence = (
         f"The {which} give an expected {name} of {result.show(best.mean, best.sd)}, and with 95 % "
         f"probability between {shown(best.low, best.sd)} and {result.show(best.high, best.sd)}."
@@ -129,8 +115,7 @@ def _setting(name: str, sections: Sections, good: np.ndarray | None) -> Setting:
         others = [given.choices[int(value)] for value in good if value != at]
         return Setting(name, best, ", ".join(others) or "no other")
     low, high, first, last = (
-        corrections.shown(given.setting(float(v)))
-        for v in (good[0], good[-1], given.low, given.high)
+        written(given.setting(float(v))) for v in (good[0], good[-1], given.low, given.high)
     )
     start, middle, end = given.encode(np.array([good[0], at, good[-1]])).tolist()
     words = f"{low} to {high} {given.unit}".strip() if len(good) > 1 else "no other"

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from sondage.analysis.advice import gain_threshold
-from sondage.decide.goals import Region
 from sondage.evenly import thinned
 from sondage.report.material import (
     DRAWN,
@@ -18,12 +16,12 @@ from sondage.report.views.panels import Band, Chart, Quantity
 
 
 def progress(source: Material) -> Chart:
-    names = [name for name, seen in source.now.observed.items() if seen.records]
+    names = [name for name, seen in source.now.models.observed.items() if seen.runs]
     require(names, "There are no results yet.")
-    lost = source.now.by_status["failed"] + source.now.by_status["impossible"]
+    lost = source.now.lost
     failed = np.array([lost[i].run for i in thinned(len(lost), DRAWN)], int)
     best, caption = None, "The readings, in the order of the runs."
-    if source.found.best and source.now.has_signal:
+    if source.found.best and source.now.models.has_signal:
         track = [(s.run, s.best.mean, s.best.low, s.best.high) for s in source.stages if s.best]
         best = Band(*np.transpose(track))
         caption += (
@@ -40,28 +38,24 @@ def progress(source: Material) -> Chart:
 
 
 def gain(source: Material) -> Chart:
-    spec, ledger, advice = source.spec, source.now.ledger, source.found.advice
-    key, latest = ("error", advice.error) if spec.maps else ("gain", advice.expected_gain)
-    asked = [r.asked for r in ledger.records.values() if r.asked and r.run >= ledger.aimed_from]
-    track = sorted((event["run"], event[key]) for event in asked if event.get(key))
-    track += [(ledger.next_run, latest)] if latest else []
-    require(len(track) > 1 and source.now.has_signal, f"Too few runs have an expected {key}.")
+    now, advice = source.now, source.found.advice
+    require(now.models.has_signal, "There is no signal yet.")
+    gauge, table = source.spec.strategy.gauge(now.state, source.spec.stop), now.run_table
+    latest = advice.error if gauge.key == "error" else advice.expected_gain
+    asked = [r.asked for r in table.records.values() if r.asked and r.run >= table.aimed_from]
+    track = sorted((event.run, value) for event in asked if (value := getattr(event, gauge.key)))
+    track += [(table.next_run, latest)] if latest else []
+    require(len(track) > 1, f"Too few runs have an expected {gauge.key}.")
     runs, values = np.transpose(track)[:, thinned(len(track), DRAWN)]
-    title, unit, limit = "Expected error", spec.result.unit, spec.stop.error_below
-    caption = "The error that the model expected of its own map, before each run."
-    if isinstance(spec.goal, Region):
-        unit, values, limit = "% of the space", 100 * values, limit and 100 * limit
-        caption = "The share of the space expected to lie on the wrong side of the edge."
-    elif not spec.maps:
-        title, caption = "Expected gain", "What each run was expected to add to the best result."
-        limit = gain_threshold(source.now)
-    threshold = {"Stopping threshold": limit} if limit else {}
-    panel = figures.history(Quantity(title, unit, log=True), runs, values, threshold, 260)
-    return Chart(title, caption + " The last point is for the next run." * bool(latest), [panel], 1)
+    shown = Quantity(f"Expected {gauge.key}", gauge.unit, log=True)
+    threshold = {"Stopping threshold": gauge.factor * gauge.threshold} if gauge.threshold else {}
+    panel = figures.history(shown, runs, gauge.factor * values, threshold, 260)
+    caption = gauge.caption + (" The last point is for the next run." if latest else "")
+    return Chart(shown.name, caption, [panel], 1)
 
 
 def best_settings(source: Material) -> Chart:
-    require(source.found.best and source.now.has_signal, "There are no best settings.")
+    require(source.found.best and source.now.models.has_signal, "There are no best settings.")
     track = {s.run: source.spec.space.point(s.best.at) for s in source.stages if s.best}
     require(len(track) > 1, "There are too few runs for a history.")
     columns = dict(zip(source.spec.variables, np.transpose(list(track.values())), strict=True))

@@ -17,21 +17,24 @@ PREDICTED = 500  # runs, at most
 
 def _foretold(source: Material, name: str) -> tuple[Readings, Band]:
     """Each reading as it was predicted before its run: by the log, or else by a replay."""
-    source.fit(name)
+    source.model(name)
     seen, kept = source.readings(name, PREDICTED)
-    fits = [stage.fits[name] for stage in source.stages[:-1] if name in stage.fits]
-    latest = np.searchsorted([len(fit.runs) for fit in fits], kept, side="right") - 1
+    models = [stage.models[name] for stage in source.stages[:-1] if name in stage.models]
+    latest = np.searchsorted([len(model.runs) for model in models], kept, side="right") - 1
     require((known := latest >= 0).any(), "No run has been predicted yet.")
-    codes = source.now.observed[name].readings.x
+    codes = source.now.models.observed[name].codes
     found = np.hstack(
-        [astuple(fits[i].at_codes(codes[kept[latest == i]])) for i in np.unique(latest[known])]
+        [astuple(models[i].predict(codes[kept[latest == i]])) for i in np.unique(latest[known])]
     )
-    seen, ledger = Readings(seen.of, *(column[known] for column in seen[1:])), source.now.ledger
+    seen, run_table = (
+        Readings(seen.of, *(column[known] for column in seen[1:])),
+        source.now.run_table,
+    )
     for i, run in enumerate(seen.run.tolist() if name == source.spec.goal.result else ()):
-        record = ledger.records[run]
-        asked = record.asked if run >= ledger.aimed_from else None
-        if asked and asked["expected"] and asked["settings"] == record.settings:
-            found[:4, i] = [asked["expected"][key] for key in ("mean", "sd", "low", "high")]
+        record = run_table.records[run]
+        asked = record.asked if run >= run_table.aimed_from else None
+        if asked and asked.expected and asked.settings == record.settings:
+            found[:4, i] = [asked.expected[key] for key in ("mean", "sd", "low", "high")]
     return seen, _of_readings(seen, Prediction(*found))
 
 
@@ -45,8 +48,8 @@ def forward(source: Material, name: str) -> Chart:
 
 
 def backward(source: Material, name: str) -> Chart:
-    fit, (seen, kept) = source.fit(name), source.readings(name, PREDICTED)
-    band = _of_readings(seen, fit.at_codes(source.now.observed[name].readings.x[kept]))
+    model, (seen, kept) = source.model(name), source.readings(name, PREDICTED)
+    band = _of_readings(seen, model.predict(source.now.models.observed[name].codes[kept]))
     caption = "Each run as the final model sees it, with all the results known."
     return _predictions(source, f"Predicting {name} backward", caption, seen, band)
 
@@ -62,7 +65,7 @@ def _predictions(source: Material, title: str, caption: str, seen: Readings, ban
 
 def _learnt(source: Material, name: str) -> dict[str, str]:
     """The units of those hyperparameters that mean something singly, which a field's do not."""
-    known = source.fit(name).hyperparameters
+    known = source.model(name).hyperparameters
     single = [k for k in known if f"{k.split('[')[0]}[{PANELS}]" not in known]
     require(single, "The model has no hyperparameters to learn.")
     return {k: known[k].unit for k in single[: 2 * PANELS]}
@@ -71,7 +74,7 @@ def _learnt(source: Material, name: str) -> dict[str, str]:
 def hyperparameters(source: Material, name: str) -> Chart:
     panels = []
     for key, unit in _learnt(source, name).items():
-        *curves, log = marginals.marginal(source.fit(name), key)
+        *curves, log = marginals.marginal(source.model(name), key)
         panels.append(figures.density(Quantity(key, unit, log), *curves))
     caption = "Posteriors, with the priors dotted. Where the two agree, the data have said little."
     return Chart(f"Hyperparameters of {name}", caption, panels, across(len(panels)))
@@ -79,7 +82,7 @@ def hyperparameters(source: Material, name: str) -> Chart:
 
 def learning(source: Material, name: str) -> Chart:
     learnt, panels = _learnt(source, name), []
-    means = {s.run: marginals.means(s.fits[name]) for s in source.stages if name in s.fits}
+    means = {s.run: marginals.means(s.models[name]) for s in source.stages if name in s.models}
     require(len(means) > 1, "There are too few runs for a history.")
     for key, unit in learnt.items():
         runs, values = np.transpose([(run, m[key]) for run, m in means.items() if key in m])

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sondage.analysis import answers
-from sondage.analysis.fit import Fit
-from sondage.analysis.snapshot import Known, Snapshot
+from sondage.analysis.snapshot import Snapshot
+from sondage.decide.conclusions import Best
 from sondage.errors import NoneWithinLimits
-from sondage.inference.methods import HAND_OVER
-from sondage.results import Best
-from sondage.store.run_table import Record, RunTable
+from sondage.store.records import Record
+from sondage.store.run_table import RunTable
+from sondage.surrogate.models import Known
+from sondage.surrogate.surrogate import HAND_OVER, Surrogate
 
 EVERY_RUN = 48  # up to so many runs there is a stage for each
 SOUGHT_EVERY = 3  # of those stages has its best settings sought, which is the slow part
@@ -23,7 +23,7 @@ class Stage(NamedTuple):
 
     size: int
     run: int
-    fits: dict[str, Fit]
+    models: dict[str, Surrogate]
     best: Best | None
 
 
@@ -58,19 +58,21 @@ class Hindsight:
         for i, count in enumerate(checkpoints(len(now.done))):
             holds = i < len(kept) and kept[i].size == count
             if not (holds and self._done[:count] == now.done[:count]):
-                kept = [*stages, _stage(now, count, stages[-1].fits if stages else {})]
+                kept = [*stages, _stage(now, count, stages[-1].models if stages else {})]
             stages.append(kept[i])
         self._problem, self._done, self._stages = problem, now.done, stages
         return stages
 
 
-def _stage(now: Snapshot, count: int, before: dict[str, Fit]) -> Stage:
+def _stage(now: Snapshot, count: int, before: dict[str, Surrogate]) -> Stage:
     spec, records = now.spec, {record.run: record for record in now.done[:count]}
-    earlier = Known({name: fit.belief for name, fit in before.items()})
+    earlier = Known.of(before)
     then = Snapshot(spec, RunTable(count, records), earlier).in_context(context_of(now) or None)
-    names = [name for name, seen in then.observed.items() if seen.records and then.has_signal]
+    names = [
+        name for name, seen in then.models.observed.items() if seen.runs and then.models.has_signal
+    ]
     best, is_due = None, count >= EVERY_RUN or count % SOUGHT_EVERY == 0
-    if names and is_due and len(spec.goals) == 1 and not spec.maps:
+    if names and is_due and spec.strategy.has_best:
         with suppress(NoneWithinLimits):
-            best = answers.best(then)
-    return Stage(count, max(records), {name: then.fit(name) for name in names}, best)
+            best = spec.strategy.best(then.state)
+    return Stage(count, max(records), {name: then.models.of(name) for name in names}, best)

@@ -4,8 +4,6 @@ from math import isfinite
 
 import numpy as np
 
-from sondage.analysis.fit import Fit
-from sondage.decide.goals import Region, Target
 from sondage.errors import SondageError
 from sondage.evenly import thinned
 from sondage.lazy import cached_property
@@ -16,6 +14,7 @@ from sondage.report.views.figures import Readings
 from sondage.report.views.panels import Quantity
 from sondage.space.variables import Choice
 from sondage.spec.specification import Spec
+from sondage.surrogate.surrogate import Surrogate
 
 DRAWN, PANELS = 3000, 12  # runs and panels in a figure, at most
 
@@ -47,42 +46,39 @@ class Material:
 
     def readings(self, name: str, most: int) -> tuple[Readings, np.ndarray]:
         """And their indices. Thinning spares the extremes and the suspicious."""
-        records, values, *_ = self.now.observed[name]
-        require(records, f"There are no readings of {name} yet.")
-        runs = np.array([record.run for record in records])
-        odd = np.flatnonzero(suspicious := self.now.belief_of(name).suspicious)
+        seen = self.now.models.observed[name]
+        require(seen.runs, f"There are no readings of {name} yet.")
+        runs, values = np.array(seen.runs), seen.values
+        odd = np.flatnonzero(suspicious := self.now.models.of(name).suspicious)
         spared = [*odd[thinned(len(odd), most // 10)], values.argmin(), values.argmax()]
         kept = np.union1d(thinned(len(runs), most), spared)
         return Readings(quantity(self.spec, name), runs[kept], values[kept], suspicious[kept]), kept
 
     def points(self, name: str) -> np.ndarray:
         """Those of the runs that have a reading of this result."""
-        runs = [record.run for record in self.now.observed[name].records]
+        runs = self.now.models.observed[name].runs
         return self.now.tried[np.isin([record.run for record in self.now.done], runs)]
 
-    def fit(self, name: str) -> Fit:
+    def model(self, name: str) -> Surrogate:
         """Nothing is drawn from a model whose readings are all alike."""
-        has_signal = self.now.observed[name].readings.has_signal
+        has_signal = self.now.models.observed[name].has_signal
         require(has_signal, f"There is no signal yet: no two readings of {name} differ.")
-        return self.now.fit(name)
+        return self.now.models.of(name)
 
     def marks(self, name: str) -> dict[str, float]:
         """The levels that matter for a result."""
         result = self.spec.results[name]
         found = {"Lower limit": result.at_least, "Upper limit": result.at_most}
         for goal in (goal for goal in self.spec.goals if goal.result == name):
-            if isinstance(goal, Target):
-                found["Target"] = goal.value
-            if isinstance(goal, Region):
-                found |= {"Lower edge": goal.above, "Upper edge": goal.below}
+            found |= goal.marks
         return {word: level for word, level in found.items() if isfinite(level)}
 
     @cached_property
     def stages(self) -> list[Stage]:
         """The last is the present."""
         now = self.now
-        fits = {k: now.fit(k) for k, seen in now.observed.items() if seen.readings.has_signal}
-        present = Stage(len(now.done), max(r.run for r in now.done), fits, self.found.best)
+        models = {k: now.models.of(k) for k, seen in now.models.observed.items() if seen.has_signal}
+        present = Stage(len(now.done), max(r.run for r in now.done), models, self.found.best)
         return [*self._hindsight.stages(now), present]
 
     def thinning(self, most: int) -> str:

@@ -7,11 +7,10 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from sondage import __version__, parts
+from sondage import __version__
 from sondage.analysis import answers
 from sondage.analysis.snapshot import Snapshot
 from sondage.errors import SondageError
-from sondage.inference.model import ROLES
 from sondage.report import course, diagnostics, response, wording
 from sondage.report.conclusion import conclusion, goal_text
 from sondage.report.findings import Findings
@@ -20,10 +19,9 @@ from sondage.report.material import Material, NothingToDraw, quantity
 from sondage.report.views.document import Answer, Checked, Desk, Document, OpenRun, Table
 from sondage.report.views.panels import Chart
 from sondage.report.wording import LISTED
-from sondage.spec import specfile
+from sondage.results import written
+from sondage.spec import tables
 from sondage.spec.specification import Spec
-from sondage.store import corrections
-from sondage.store.run_table import suggestion
 
 Draw = Callable[[Material], Chart]
 
@@ -37,8 +35,8 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
         made=f"Sondage {__version__}, {datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
         answer=Answer("The model cannot be fitted."),
         method=_method(spec),
-        specification=specfile.text_of(spec),
-        data=now.ledger.columns(spec, now.doubts),
+        specification=tables.text_of(spec),
+        data=now.run_table.columns(spec, now.doubts),
         units={name: getattr(given, "unit", "") for name, given in spec.described.items()},
         desk=_desk(now),
         waiting=_few(wording.waiting(now)) + wording.lacking(now),
@@ -48,9 +46,9 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
         made.answer = conclusion(source.sections)
         made.advice = found.advice.stop, found.advice.reason
         made.counts += f" Cost so far: {now.spending.total:.4g}." if spec.cost else ""
-        made.doubted = _few(wording.doubted(found)) or ([] if now.has_signal else None)
+        made.doubted = _few(wording.doubted(found)) or ([] if now.models.has_signal else None)
         made.checks = [
-            _checked(now, k) for k, seen in now.observed.items() if seen.readings.has_signal
+            _checked(now, k) for k, seen in now.models.observed.items() if seen.has_signal
         ]
         made.charts = _charts(source)
     except SondageError as error:
@@ -67,11 +65,11 @@ def _desk(now: Snapshot) -> Desk:
     open_runs = [
         OpenRun(
             record.run,
-            {k: corrections.shown(v) for k, v in record.settings.items()},
-            " ".join(wording.reasons(suggestion(record.asked), spec)),
+            {k: written(v) for k, v in record.settings.items()},
+            " ".join(wording.reasons(record.asked.suggestion, spec)),
         )
         for record in now.waiting
-        if record.asked and record.run not in now.ledger.looping
+        if record.asked and record.run not in now.run_table.looping
     ][:LISTED]
     variables, results, contexts = (
         [quantity(spec, name) for name in names]
@@ -109,9 +107,13 @@ def _charts(source: Material) -> dict[str, list[Chart]]:
     plane, pairs = (partial(kind, name=first) for kind in (response.surfaces, response.pairs))
     effects = each(response.slices, response.importance)
     found: list[Draw] = [response.front, course.progress, course.gain, *effects, plane, pairs]
-    if spec.maps and len(source.sections.varied) == 2 and source.now.has_signal:
+    if (
+        spec.strategy.covers_space
+        and len(source.sections.varied) == 2
+        and source.now.models.has_signal
+    ):
         found = [plane, course.gain, course.progress]  # the map says all that slices would
-    elif spec.maps:
+    elif spec.strategy.covers_space:
         found = [plane, *effects, course.gain, course.progress, pairs]
     wanted: dict[str, list[Draw]] = {
         "What the runs show": found,
@@ -131,12 +133,8 @@ def _charts(source: Material) -> dict[str, list[Chart]]:
 
 
 def _method(spec: Spec) -> list[str]:
-    model, rule = spec.modelled[spec.goal.result].model, spec.acquisition.title
-    spelt = {role: parts.spelling(getattr(model, role)) for role in ROLES}
-    names = {k: v.get("name", "its own") if isinstance(v, dict) else v for k, v in spelt.items()}
-    listed = ", ".join(f"{role} = {name}" for role, name in names.items())
-    if spec.has_aims:
-        rule = "expected gain in " + ("hypervolume" if spec.goals[1:] else "nearness to the target")
+    blueprint, rule = spec.modelled[spec.goal.result], spec.strategy.criterion(spec.acquisition)
+    listed = ", ".join(f"{role} = {name}" for role, name in blueprint.part_names.items())
     rule += ", for their cost" * bool(spec.cost) + ", within the rules" * bool(spec.rules)
     return [
         "Each result is modelled as a Gaussian process: an unknown function of the settings, read "

@@ -6,9 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from sondage.decide.goals import Region
+from sondage.decide.conclusions import Statement
 from sondage.evenly import thinned
-from sondage.inference.readings import MANY
 from sondage.report.material import (
     DRAWN,
     PANELS,
@@ -25,7 +24,6 @@ from sondage.report.views.panels import Band, Chart, Quantity
 from sondage.report.wording import settings_text
 
 PAIRED, PATH = 5, 500  # variables and runs, at most
-SLOW = range(1000, MANY + 1)  # readings: an exact prediction costs their square
 
 
 def _others(source: Material, free: list[str]) -> str:
@@ -39,7 +37,7 @@ def _others(source: Material, free: list[str]) -> str:
 
 
 def slices(source: Material, name: str) -> Chart:
-    source.fit(name)
+    source.model(name)
     spec, sections, cuts = source.spec, source.sections, []
     require(names := sections.leading(name, PANELS), "No variable can vary.")
     good = sections.leeway.values if sections.leeway and sections.leeway.singly else {}
@@ -65,7 +63,7 @@ def slices(source: Material, name: str) -> Chart:
 def _plane(source: Material, names: Sequence[str], tried: np.ndarray) -> Plane:
     columns = [list(source.spec.variables).index(name) for name in names]
     corners = np.transpose([marks(source.spec.variables[name], 2)[[0, -1]] for name in names])
-    best = source.sections.anchor[None][: bool(source.found.best and source.now.has_signal)]
+    best = source.sections.anchor[None][: bool(source.found.best and source.now.models.has_signal)]
     x, y = (quantity(source.spec, name) for name in names)
     return Plane(x, y, tried[:, columns], best[:, columns], corners)
 
@@ -84,7 +82,7 @@ def pairs(source: Material, name: str) -> Chart:
 
 
 def importance(source: Material, name: str) -> Chart:
-    source.fit(name)
+    source.model(name)
     require(len(source.sections.varied) > 1, "There is only one variable.")
     shares = dict(list(source.sections.effects(name).items())[: 2 * PANELS])
     caption = (
@@ -96,13 +94,15 @@ def importance(source: Material, name: str) -> Chart:
 
 
 def surfaces(source: Material, name: str) -> Chart:
-    fit, spec, (seen, kept) = source.fit(name), source.spec, source.readings(name, DRAWN)
+    model, spec, (seen, kept) = source.model(name), source.spec, source.readings(name, DRAWN)
     require(len(names := source.sections.leading(name, 2)) == 2, "A map needs two variables.")
-    side = (112 if spec.maps else 36) // (2 if len(fit.runs) in SLOW else 1)
+    side = (112 if spec.strategy.covers_space else 36) // (2 if model.is_slow else 1)
     grid = {along: marks(spec.variables[along], side) for along in names}
     axes, points, allowed, found = source.sections.through(name, grid)
     is_sliver = allowed.mean() < 0.1
-    require(spec.maps or not is_sliver, "The rules allow almost none of this plane.")
+    require(
+        spec.strategy.covers_space or not is_sliver, "The rules allow almost none of this plane."
+    )
     plane = _plane(source, names, (tried := source.points(name))[kept])
     surface = partial(figures.surface, plane, axes)
 
@@ -118,15 +118,14 @@ def surfaces(source: Material, name: str) -> Chart:
     caption = "The expected true response, and its standard deviation." + _others(source, names)
     if not allowed.all():
         caption += " Most of it breaks a rule." if is_sliver else " Blank parts break a rule."
-    if isinstance(goal := spec.goal, Region) and name == goal.result:
-        settings = spec.space.columns(points)
-        chance = field(fit.probability(settings, below=goal.below, above=goal.above))
+    if chances := spec.strategy.chances(name, model, spec.space.encode(points)):
+        chance = field(chances["probability"])
         inside = Quantity("Probability of being in the region")
         panels.insert(0, surface(inside, "chance", chance, [(chance, 0.5)] * has_edges))
         caption = f"The probability of being in the region, whose edge is red. {caption}"
     elif edges:
         caption += " Red lines are the target or the limits."
-    if spec.maps:
+    if spec.strategy.covers_space:
         route = _plane(source, names, tried[-PATH:]).tried
         panels.append(figures.path(plane, seen, route))
         caption += f" The grey line is the path through the last {len(route)} runs."
@@ -137,11 +136,14 @@ def surfaces(source: Material, name: str) -> Chart:
 def front(source: Material) -> Chart:
     require(len(source.spec.goals) > 1, "A front needs several goals.")
     if not (front := source.found.front):
-        raise NothingToDraw(source.found.obstacle or "There are no results yet.")
+        found = source.found.conclusion
+        raise NothingToDraw(
+            found.sentence if isinstance(found, Statement) else "There are no results yet."
+        )
     kept, seen, bands = thinned(len(source.now.done), DRAWN), {}, {}
     for name in source.spec.admitted:
-        records, values, *_ = source.now.observed[name]
-        runs, odd = np.array([r.run for r in records]), source.now.belief_of(name).suspicious
+        model, values = source.now.models.of(name), source.now.models.observed[name].values
+        runs, odd = np.array(model.runs), model.suspicious
         seen[name] = Readings(quantity(source.spec, name), runs[kept], values[kept], odd[kept])
         bands[name] = Band(
             *(np.array(front[k]) for k in ("run", name, f"{name}_low", f"{name}_high"))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sondage.decide.goals import Target
+from sondage.decide.strategies.optimum import Objective
 from sondage.lazy import cached_property
 from sondage.report.findings import Findings
 from sondage.space.domains import obeys
@@ -65,7 +65,7 @@ class Sections:
         grids, names = np.meshgrid(*axes.values(), indexing="ij"), list(self.spec.variables)
         points = np.tile(self.anchor, (grids[0].size, 1))
         points[:, [names.index(name) for name in axes]] = np.transpose([g.ravel() for g in grids])
-        predicted = self.now.fit(result).at_codes(self.spec.space.encode(points))
+        predicted = self.now.models.of(result).predict(self.spec.space.encode(points))
         allowed = obeys(self.spec.parsed_rules, points)
         return Section(list(axes.values()), points, allowed, predicted)
 
@@ -82,15 +82,15 @@ class Sections:
     @cached_property
     def leeway(self) -> Leeway | None:
         """The margin is half the width of the best's interval."""
-        if (best := self.found.best) is None or not self.now.has_signal:
+        if (best := self.found.best) is None or not self.now.models.has_signal:
             return None
         margin, spec = (best.high - best.low) / 2, self.spec
         lines = {k: self.line(spec.goal.result, k) for k in self.varied if k not in spec.contexts}
-        # On a list, or in a mixture, no variable can move by itself.
+        # On a list, or in a model, no variable can move by itself.
         if spec.candidates is not None or any(line.allowed.sum() < 2 for line in lines.values()):
             others = self.now.domain.even(COMPARED, np.random.default_rng(spec.seed))
             points = np.vstack([self.anchor, others])
-            mean = self.now.fit(spec.goal.result).at_codes(spec.space.encode(points)).mean
+            mean = self.now.models.of(spec.goal.result).predict(spec.space.encode(points)).mean
             good = dict(
                 zip(spec.variables, points[self._rival(points, mean, 0, margin)].T, strict=True)
             )
@@ -117,21 +117,21 @@ class Sections:
 
     def _rival(self, points: np.ndarray, mean: np.ndarray, best: int, margin: float) -> np.ndarray:
         """Which points come within the margin of the one at index `best`, and within the limits."""
-        goal = self.spec.goal
-        merit = -np.abs(mean - goal.value) if isinstance(goal, Target) else goal.sign * mean
-        is_safe = self.now.planner.limits.sure(points) | (np.arange(len(points)) == best)
+        assert isinstance(self.spec.goal, Objective)
+        merit = self.spec.goal.merit(mean)
+        is_safe = self.now.state.limits.sure(points) | (np.arange(len(points)) == best)
         return is_safe & (merit >= merit[best] - margin)
 
     def effects(self, result: str) -> dict[str, float]:
         """Each variable's share in the variation of the predicted result, largest first."""
         if result not in self._effects:
-            space, mixture = self.spec.space, self.now.fit(result).belief.mixture
+            space, model = self.spec.space, self.now.models.of(result)
             rng, pinned = np.random.default_rng(self.spec.seed), self.now.domain.space.is_pinned
             count = max(EFFECT_POINTS // (len(space) + 1), 64)
             points = np.resize(self.now.domain.even(count, rng), (count, len(space)))
             points = np.where(pinned, rng.choice(self.now.tried, count), points)
             shares = total_effects(
-                lambda x: mixture.frame.unscaled(mixture.mean(x)), space.encode(points), rng
+                lambda x: model.frame.unscaled(model.mean(x)), space.encode(points), rng
             )
             by_name = dict(zip(space.variables, shares.tolist(), strict=True))
             ranked = sorted(self.varied, key=lambda name: -by_name[name])
@@ -140,6 +140,6 @@ class Sections:
 
     def leading(self, result: str, most: int) -> list[str]:
         """The variables that matter most, in their own order."""
-        if len(self.varied) <= most or not self.now.has_signal:
+        if len(self.varied) <= most or not self.now.models.has_signal:
             return self.varied[:most]
         return [name for name in self.varied if name in list(self.effects(result))[:most]]

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 from sondage.analysis.snapshot import Snapshot
 from sondage.checks import shown
+from sondage.decide.conclusions import FoundRegion, Statement
 from sondage.decide.stopping import Advice
 from sondage.report.findings import Findings
-from sondage.results import FoundRegion, Run
+from sondage.results import Run, written
 from sondage.spec.specification import Spec
-from sondage.store import corrections
 from sondage.store.intake import few
-from sondage.store.run_table import suggestion
 
 LISTED = 24  # of anything that can grow with the runs: the table of data has them all
 
@@ -31,7 +30,7 @@ def shortened(lines: list[str], rest: str) -> list[str]:
 
 def _quantities(values: Mapping[str, Any], names: Iterable[str], spec: Spec) -> str:
     return ", ".join(
-        f"{name} = {corrections.shown(values[name])} {getattr(given, 'unit', '')}".strip()
+        f"{name} = {written(values[name])} {getattr(given, 'unit', '')}".strip()
         for name, given in ((name, spec.described.get(name)) for name in names)
         if name in values
     )
@@ -93,7 +92,7 @@ def lacking(now: Snapshot) -> list[str]:
 
 def _findings(found: Findings) -> Summary:
     spec = found.spec
-    if region := found.region:
+    if isinstance(region := found.conclusion, FoundRegion):
         share = {key: getattr(region, key) for key in ("area", "sd", "low", "high")}
         return Summary({"region": share}, [f"The region is {share_text(region)}."])
     if found.front:
@@ -106,8 +105,10 @@ def _findings(found: Findings) -> Summary:
                 f"  Run {row['run']}: {results_text(means, spec)} at {settings_text(row, spec)}"
             )
         return Summary({"front": front}, lines)
+    if isinstance(statement := found.conclusion, Statement):
+        return Summary(dict(statement.data), [statement.sentence])
     if (best := found.best) is None:
-        return Summary({}, [found.obstacle] * bool(found.obstacle))
+        return Summary({}, [])
     estimates = {spec.goal.result: best} | best.others
     lines = [
         f"Best settings: {settings_text(best.at, spec)}",
@@ -118,11 +119,11 @@ def _findings(found: Findings) -> Summary:
 
 
 def doubted(found: Findings) -> list[str]:
-    spec, records = found.spec, found.now.ledger.records
+    spec, records = found.spec, found.now.run_table.records
     return [
         f"Suspicious: run {run}, {results_text(records[run].results, spec)} "
         f"(outlier probability {doubt:.2f}). It is down-weighted."
-        for run, doubt in found.suspicious.items()
+        for run, doubt in found.now.suspicious.items()
     ] + [
         f"Impossible: run {record.run}, {results_text(record.results, spec)}. "
         "It is left out of the model."
@@ -147,7 +148,7 @@ def overview(table: Mapping[str, list[Any]], spec: Spec) -> Summary:
     """Only what the model uses, so that a row fits on a line."""
     names = ["run", "status", *spec.variables, *spec.modelled]
     rows = rows_of({name: [v if v == v else None for v in table[name]] for name in names})
-    cells = [["-" if v is None else corrections.shown(v) for v in row.values()] for row in rows]
+    cells = [["-" if v is None else written(v) for v in row.values()] for row in rows]
     widths = [max(map(len, column)) for column in zip(names, *cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (names, *cells)]
     return Summary(rows, lines if rows else ["No runs yet."])
@@ -162,13 +163,14 @@ def status(found: Findings, advice: Advice) -> Summary:
         lines += shortened(listed, "There are more like these: an export has them all.")
     lines.append(f"{'Stop' if advice.stop else 'Go on'}. {advice.reason}")
     data = {
-        "runs": len(now.ledger.records),
+        "runs": len(now.run_table.records),
         "counts": counts_of(now),
-        **{key: answer.get(key) for key in ("best", "front", "region")},
+        **dict.fromkeys(["best", "front", "region"]),
+        **answer,
         "cost": spent,
-        "pending": [dict(suggestion(record.asked)) for record in now.waiting if record.asked],
+        "pending": [dict(record.asked.suggestion) for record in now.waiting if record.asked],
         "interrupted": sorted(record.run for record in now.by_status["interrupted"]),
-        "suspicious": list(found.suspicious),
+        "suspicious": list(found.now.suspicious),
         "impossible": sorted(record.run for record in now.by_status["impossible"]),
         "advice": asdict(advice),
     }

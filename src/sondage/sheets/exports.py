@@ -1,25 +1,26 @@
 """Tables for people to keep or to fill in. No file is replaced that holds something unrecorded."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sondage.errors import SondageError
 from sondage.results import Run
 from sondage.sheets.importer import Import
-from sondage.spec.columns import match, units_of
+from sondage.spec.columns import match, units_of, with_units
 from sondage.spec.specification import Spec
 from sondage.store.run_table import RunTable
+from sondage.store.store import Store
 from sondage.tables import reader, writer
 from sondage.tables.cells import TITLE, Columns
 from sondage.tables.reader import Sheet
 from sondage.tables.units import conflict, with_unit, without_unit
 
 
-def form(runs: Sequence[Run], spec: Spec, stored: Mapping[str, str]) -> Columns:
+def form(runs: Sequence[Run], spec: Spec, run_table: RunTable) -> Columns:
     """The runs, with empty cells for their results and for notes."""
     table: Columns = {"run": [run["run"] for run in runs]}
-    units = units_of(spec.described, stored)
+    units = units_of(spec.described, run_table.units)
     for name, given in spec.described.items():
         unit = units.get(name, "")
         heading = given.column if _suits(given.column, unit) else with_unit(name, unit)
@@ -37,14 +38,24 @@ def source_of(path: Path) -> str:
     return reader.source_of(path, TITLE * (path.suffix.lower() == ".xlsx"))
 
 
-def require_replaceable(path: Path, headings: list[str], spec: Spec, ledger: RunTable) -> None:
+def export(path: Path, columns: Columns, store: Store, spec: Spec, run_table: RunTable) -> None:
+    columns = with_units(columns, spec.described, run_table.units)
+    require_replaceable(path, list(columns), store, spec, run_table)
+    writer.write_table(path, columns)
+
+
+def require_replaceable(
+    path: Path, headings: list[str], store: Store, spec: Spec, run_table: RunTable
+) -> None:
     """It may be replaced if Sondage could have written it, and it holds nothing new."""
+    if store.file and store.file.candidates and path.resolve() == store.file.candidates.resolve():
+        raise SondageError(f"{path} is the campaign's list of candidates. Choose another name.")
     writer.require_table_name(path)
     if not path.exists() or not path.stat().st_size:
         return
     with suppress(SondageError):
         old = reader.read(path, headings)
-        if _is_predictions(old, headings, spec) or _is_recorded(old, headings, spec, ledger):
+        if _is_predictions(old, headings, spec) or _is_recorded(old, headings, spec, run_table):
             return
     raise SondageError(
         f"{path} exists, and holds things that the campaign does not. Choose another name, or "
@@ -66,11 +77,11 @@ def _is_predictions(old: Sheet, headings: list[str], spec: Spec) -> bool:
     return _is_bare(old) and has_intervals and _bare(old.headings) == _bare(headings)
 
 
-def _is_recorded(old: Sheet, headings: list[str], spec: Spec, ledger: RunTable) -> bool:
+def _is_recorded(old: Sheet, headings: list[str], spec: Spec, run_table: RunTable) -> bool:
     if old.headings[0] != "run":
         return False
-    found = match(old, spec.described, ledger.units)
-    again = Import(found, spec, ledger.draft(), "import")
+    found = match(old, spec.described, run_table.units)
+    again = Import(found, spec, run_table.draft(), "import")
     derived = {"why", "outlier_probability", *(f"{name}_requested" for name in spec.variables)}
     has_our_columns = set(_bare(again.report.left)) <= {*derived, *_bare(headings)}
     is_ours = (again.numbered or not old.rows) and has_our_columns

@@ -1,24 +1,30 @@
 """A spreadsheet's rows as events. The same sheet can be imported again, mended or longer."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Literal
 
 from sondage.checks import within
 from sondage.errors import SondageError
+from sondage.results import listed, written
 from sondage.sheets.labels import Labels
 from sondage.sheets.row_identity import Identities
 from sondage.sheets.rows import SheetRow, is_outdated, same
 from sondage.sheets.run_numbers import numbering
+from sondage.spec import columns
 from sondage.spec.columns import Matched, require_cells, require_columns
 from sondage.spec.specification import Spec
 from sondage.store import corrections, intake
-from sondage.store.log import Event
-from sondage.store.run_table import STATUSES, Record, RunTable, SeenSheet
+from sondage.store.events import RunEvent, SheetRead
+from sondage.store.records import STATUSES, Record
+from sondage.store.run_table import RunTable, SeenSheet
+from sondage.store.store import Store
 
 MAX_ROWS = 200_000
 SHOWN = 12  # rows in a refusal
@@ -44,13 +50,35 @@ class Imported:
     outdated: list[str] = field(default_factory=list)  # cells that the campaign's own outrank
 
 
+def import_sheet(
+    store: Store, path: Path, mode: Mode, title: str | None = None, encoding: str | None = None
+) -> tuple[Imported, dict[int, str]]:
+    """What was done, and the status of each run that the sheet has a result for."""
+    spec = store.spec
+    try:
+        sheet = columns.read(path, spec.described, title, encoding)
+        with store.writing(spec) as (table, change):
+            done = Import(columns.match(sheet, spec.described, table.units), spec, table, mode)
+            change.events += filter(None, [*done.events, done.record])
+    except SondageError as error:
+        raise type(error)(f"{error} Nothing was imported.") from None
+    return done.report, store.statuses(done.runs, spec)
+
+
+def tell_sheet(store: Store, path: Path) -> dict[int, str]:
+    done, statuses = import_sheet(store, path, "tell")
+    for sentence in done.outdated:
+        logging.getLogger("sondage").warning("%s", sentence)
+    return statuses
+
+
 class Import:
     """Works out `events`, and applies them to the draft."""
 
     def __init__(self, found: Matched, spec: Spec, draft: RunTable, mode: Mode) -> None:
         self.found, self.sheet, self.spec, self.draft = found, found.sheet, spec, draft
         self.mode = mode
-        self.events: list[Event] = []
+        self.events: list[RunEvent] = []
         self.runs: list[int] = []  # of the rows that have results
         self.labels = Labels(found.sheet, found.used.values())
         cells = self._cells()
@@ -168,14 +196,14 @@ class Import:
 
     def _doubt(self, i: int, row: SheetRow, run: int | None) -> str:
         cells = row.settings | row.readings
-        line = f"  Row {self.sheet.rows[i]}: {corrections.listed(cells)}."
+        line = f"  Row {self.sheet.rows[i]}: {listed(cells)}."
         if run is None:
             return f"{line} Several earlier sheets have such a row."
         held = self.draft.records[run].values
         other = {k: held[k] for k, value in cells.items() if k in held and not same(held[k], value)}
-        return f"{line} Run {run} has {corrections.listed(other) or 'the same'}."
+        return f"{line} Run {run} has {listed(other) or 'the same'}."
 
-    def _record(self, parsed: dict[int, SheetRow]) -> Event | None:
+    def _record(self, parsed: dict[int, SheetRow]) -> SheetRead | None:
         """What is to be remembered of the sheet, if that is news."""
         if not (measured := [i for i, row in parsed.items() if row.readings]):
             return None
@@ -190,9 +218,13 @@ class Import:
         is_known = (seen.runs, seen.numbers, seen.labels) == (tuple(self.runs), numbers, labels)
         if is_known and not self.found.units:
             return None
-        extras = {"numbers": numbers, "labels": labels, "units": self.found.units}
-        event = {"kind": "imported", "source": self.sheet.source, "runs": list(_spans(self.runs))}
-        return event | {key: value for key, value in extras.items() if value}
+        return SheetRead(
+            source=self.sheet.source,
+            runs=list(_spans(self.runs)),
+            numbers=numbers or None,
+            labels=[list(label) for label in labels] or None,
+            units=self.found.units or None,
+        )
 
     def _is_by_hand(self, row: SheetRow, run: int) -> bool:
         """Whether its number is one that a person gave it, and so needs remembering."""
@@ -248,7 +280,7 @@ class Import:
             elif is_outdated(record, name, value, self.sheet.source):
                 row.pop(name)
                 row |= {name: held[name]} if held.get(name) is not None else {}
-                old, new = map(corrections.shown, (value, held.get(name)))
+                old, new = map(written, (value, held.get(name)))
                 outdated.append(
                     f"Row {number} still has {name} = {old}, but run {record.run} "
                     f"keeps its later {new}. To go back, use fix."
@@ -256,24 +288,24 @@ class Import:
         return row, outdated
 
     def _add(self, row: Row) -> None:
-        run = self.draft.next_run
-        self._apply(intake.told(row, self.spec, self.draft) or {})
+        run, event = self.draft.next_run, intake.told(row, self.spec, self.draft)
+        assert event
+        self._apply(event)
         self.runs.append(run)
         self.report.added.append(run)
         if mark := intake.brought_mark(row, self.draft.records[run], self.spec):
             self._apply(mark)
 
     def _mend(self, number: int, row: Row, record: Record) -> None:
-        event = corrections.fixed(record, row, self.spec) | {
-            "reason": f"changed in {self.sheet.source}"
-        }
+        event = corrections.fixed(record, row, self.spec, f"changed in {self.sheet.source}")
         change = corrections.changes(record, event)
         self.report.changed.append(f"Row {number} changed run {record.run}: {change}.")
         self._apply(event)
 
-    def _apply(self, event: Event) -> None:
-        self.events.append(event | {"source": self.sheet.source})
-        self.draft.apply(self.events[-1])
+    def _apply(self, event: RunEvent) -> None:
+        event.source = self.sheet.source
+        self.events.append(event)
+        self.draft.apply(event)
 
 
 def _whole(text: str | None) -> int | None:

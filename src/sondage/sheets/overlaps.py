@@ -21,7 +21,8 @@ from sondage.sheets.rows import (
 )
 from sondage.space.variables import Choice
 from sondage.spec.specification import Spec
-from sondage.store.run_table import Record, SeenSheet
+from sondage.store.records import Record
+from sondage.store.run_table import SeenSheet
 
 SAMPLED = 200  # rows and runs, to see how many decimals they have
 COARSEST = 0.01  # of a range: settings that differ by more were not merely rounded

@@ -15,7 +15,8 @@ from sondage.sheets.overlaps import Earlier, Finder, Overlap
 from sondage.sheets.rows import PROOF, Evidence, SheetRow, changed_cells, has_had, shares_a_result
 from sondage.sheets.run_numbers import Numbering, written_to
 from sondage.spec.specification import Spec
-from sondage.store.run_table import Record, RunTable, SeenSheet
+from sondage.store.records import Record
+from sondage.store.run_table import RunTable, SeenSheet
 
 WAITING = ("open", "interrupted", "incomplete")
 
@@ -51,12 +52,12 @@ class Identities:
         labels: Labels,
         source: str,
         spec: Spec,
-        ledger: RunTable,
+        run_table: RunTable,
     ) -> None:
         self._rows = {i: row for i, row in rows.items() if row.readings}
-        self._source, self._spec, self._ledger, self._labels = source, spec, ledger, labels
+        self._source, self._spec, self._run_table, self._labels = source, spec, run_table, labels
         self._evidence = Evidence(self._rows, spec)
-        self._sheets = _sheets(ledger)
+        self._sheets = _sheets(run_table)
         self._seen = self._sheets.get(source, SeenSheet())
         self._is_numbered = bool(numbering.runs)
         self.runs = dict(numbering.runs)
@@ -67,7 +68,7 @@ class Identities:
         if not (self._is_followed or self._is_plainly_mended(self.runs)):
             # A batch sheet may have been filled in afresh, or be another campaign's.
             unproven = unproven | {i: self.runs.pop(i) for i in self._finished(self.runs)}
-        if self._free() and ledger.records:
+        if self._free() and run_table.records:
             self._weigh_earlier_runs()
         for i in unproven.keys() & self._free():
             self._doubt(i, unproven[i], Claim(is_numbered=True))
@@ -93,12 +94,12 @@ class Identities:
         return [i for i in self._rows if i not in self.runs]
 
     def _untaken(self, runs: Iterable[int]) -> list[Record]:
-        taken, records = set(self.runs.values()), self._ledger.records
+        taken, records = set(self.runs.values()), self._run_table.records
         return [records[run] for run in runs if run in records and run not in taken]
 
     def _finished(self, runs: Mapping[int, int]) -> dict[int, int]:
         """Those rows whose runs have such a result already."""
-        records, rows = self._ledger.records, self._rows
+        records, rows = self._run_table.records, self._rows
         return {
             i: run
             for i, run in runs.items()
@@ -106,7 +107,7 @@ class Identities:
         }
 
     def _changes(self, runs: Mapping[int, int]) -> dict[int, set[str]]:
-        records = self._ledger.records
+        records = self._run_table.records
         cells = {
             i: changed_cells(records[run], self._rows[i], self._source) for i, run in runs.items()
         }
@@ -125,7 +126,7 @@ class Identities:
                 return False
         if len(finished) == 1:  # then only the sheet that it was asked into can vouch for it
             (run,) = finished.values()
-            is_its_own = written_to(self._ledger.records[run]) == self._source
+            is_its_own = written_to(self._run_table.records[run]) == self._source
             return self._is_numbered and is_its_own and len(self._seen.runs) <= 1
         witnesses = self._evidence.witnesses(finished.keys() - changes)
         return witnesses > 0 and len(changes) <= max(witnesses // 2, 1)
@@ -148,7 +149,7 @@ class Identities:
         if self._is_relabelled(self._seen, places):
             return False
         displaced = {i: self._rows[i] for i in free if i in changes or i not in places}
-        mended = [self._ledger.records[places[i]] for i in changes]
+        mended = [self._run_table.records[places[i]] for i in changes]
         if Finder(displaced, displaced, [], self._spec).twins(mended):
             return False  # it has only moved, to make room for another row
         if changes.keys() - self._finished(places):
@@ -161,17 +162,17 @@ class Identities:
     def _earlier(self) -> list[Earlier]:
         """Every sheet as it last was under each name, and all that was told without a sheet."""
         named = [(name == self._source, sheet) for name, sheet in self._sheets.items()]
-        sheets = named + [(False, sheet) for sheet in self._ledger.former_sheets]
+        sheets = named + [(False, sheet) for sheet in self._run_table.former_sheets]
         in_sheets = {run for _, sheet in sheets for run in sheet.runs}
         told = [
-            r.run for r in self._ledger.records.values() if r.results and r.run not in in_sheets
+            r.run for r in self._run_table.records.values() if r.results and r.run not in in_sheets
         ]
         found = [Earlier(sheet, is_namesake) for is_namesake, sheet in sheets]
         return [*found, Earlier(SeenSheet(tuple(told)), is_sheet=False)]
 
     def _weigh_earlier_runs(self) -> None:
         """First those that the sheet surely holds, so that their rows cast no doubt elsewhere."""
-        records = {record.run: record for record in self._untaken(self._ledger.records)}
+        records = {record.run: record for record in self._untaken(self._run_table.records)}
         finder = Finder(self._rows, self._free(), list(records.values()), self._spec)
 
         finished = {} if self._is_followed else self._finished(self.runs)
@@ -239,9 +240,9 @@ class Identities:
 
     def _doubt_reversals(self) -> None:
         """A cell that goes back to an earlier value may be in an old copy of the sheet."""
-        mended = {i: run for i, run in self.runs.items() if self._ledger.records[run].replaced}
+        mended = {i: run for i, run in self.runs.items() if self._run_table.records[run].replaced}
         for i, names in self._changes(self._finished(mended)).items():
-            record, row = self._ledger.records[self.runs[i]], self._rows[i]
+            record, row = self._run_table.records[self.runs[i]], self._rows[i]
             if any(has_had(record, name, (row.settings | row.readings)[name]) for name in names):
                 self.doubts[i] = self.runs.pop(i)
 
@@ -250,7 +251,7 @@ class Identities:
         free = (i for i in self._free() if i not in self.doubts)
         rows = [i for i in free if self._spec.admitted.keys().isdisjoint(self._rows[i].readings)]
         names = {name for i in rows for name in self._rows[i].readings}
-        records = self._untaken(self._ledger.records) if rows else []
+        records = self._untaken(self._run_table.records) if rows else []
         lacking = [r for r in records if r.results and not names <= r.results.keys()]
         finder = Finder(self._rows, rows, [], self._spec)
         forward, backward = finder.awaited(lacking), finder.awaited(lacking[::-1])
@@ -259,7 +260,7 @@ class Identities:
             (self.runs if is_the_only_one else self.doubts)[i] = run
 
     def _open_runs_at(self, rows: list[int]) -> dict[int, int]:
-        records = self._untaken(self._ledger.records) if rows else []
+        records = self._untaken(self._run_table.records) if rows else []
         waiting = [record for record in records if record.status(self._spec) in WAITING]
         return Finder(self._rows, rows, [], self._spec).awaited(waiting)
 
@@ -267,15 +268,15 @@ class Identities:
         self.runs |= self._open_runs_at([i for i in self._free() if i not in self.doubts])
 
 
-def _sheets(ledger: RunTable) -> dict[str, SeenSheet]:
+def _sheets(run_table: RunTable) -> dict[str, SeenSheet]:
     """Up to format 2 a sheet left no record, but for its name on the runs that it brought."""
-    recorded = [*ledger.sheets.values(), *ledger.former_sheets]
+    recorded = [*run_table.sheets.values(), *run_table.former_sheets]
     known = {run for sheet in recorded for run in sheet.runs}
     older: dict[str, list[int]] = defaultdict(list)
-    for run, record in sorted(ledger.records.items()):
+    for run, record in sorted(run_table.records.items()):
         if record.source and run not in known:
             older[record.source].append(run)
-    found = dict(ledger.sheets)
+    found = dict(run_table.sheets)
     for name, runs in older.items():
         is_superseded = name in found and found[name].runs
         found[f"{name}/earlier" if is_superseded else name] = SeenSheet(tuple(runs))

@@ -8,7 +8,7 @@ import numpy as np
 
 from sondage.space.variables import Choice, Variable
 from sondage.spec.specification import Spec
-from sondage.store.run_table import Record
+from sondage.store.records import Record
 
 PROOF = 3  # digits that agree: one reading like 35.27, or three like 35
 NEARLY = 0.15  # of a range: an achieved setting is this close to the one requested

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from sondage.sheets.rows import SheetRow, has_had, is_near
 from sondage.spec.specification import Spec
-from sondage.store.run_table import Record, RunTable, SeenSheet, source_name
+from sondage.store.events import source_name
+from sondage.store.records import Record
+from sondage.store.run_table import RunTable, SeenSheet
 
 
 class Numbering(NamedTuple):
@@ -16,12 +18,12 @@ class Numbering(NamedTuple):
 
 
 def numbering(
-    rows: Mapping[int, SheetRow], source: str, has_settings: bool, spec: Spec, ledger: RunTable
+    rows: Mapping[int, SheetRow], source: str, has_settings: bool, spec: Spec, run_table: RunTable
 ) -> Numbering:
     """`has_settings` says whether the sheet has a column for every variable."""
-    renumbered = ledger.sheets.get(source, SeenSheet()).numbers
+    renumbered = run_table.sheets.get(source, SeenSheet()).numbers
     numbers = {i: row.number for i, row in rows.items() if row.number is not None}
-    named = {i: ledger.records[n] for i, n in numbers.items() if n in ledger.records}
+    named = {i: run_table.records[n] for i, n in numbers.items() if n in run_table.records}
 
     def is_exact(i: int) -> bool:
         row, record = rows[i], named[i]
@@ -54,14 +56,12 @@ def numbering(
 
 def written_to(record: Record) -> str:
     """The sheet that its ask was written to, if any."""
-    return source_name(record.asked.get("sheet", "")) if record.asked else ""
+    return source_name(record.asked.sheet) if record.asked else ""
 
 
 def _form(record: Record) -> tuple[str, float] | None:
     """What the runs of one batch sheet have in common."""
-    return (
-        (written_to(record), record.asked["time"]) if record.asked and written_to(record) else None
-    )
+    return (written_to(record), record.asked.time) if record.asked and written_to(record) else None
 
 
 def _has_its_readings(row: SheetRow, record: Record) -> bool:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from sondage.campaign.campaign import Campaign
-from sondage.decide.goals import Maximize
 from sondage.decide.stopping import Stop
+from sondage.decide.strategies.optimum import Maximize
 from sondage.results import Result, Run
 from sondage.simulators.snar import react
 from sondage.space.space import Settings

@@ -9,7 +9,7 @@ import numpy as np
 
 from sondage.campaign.campaign import Campaign
 from sondage.checks import within
-from sondage.decide.goals import GOALS
+from sondage.decide.strategies import GOALS
 from sondage.errors import SondageError
 from sondage.results import Run
 from sondage.sheets import drafts

@@ -7,8 +7,8 @@ import numpy as np
 
 from sondage.campaign.campaign import Campaign
 from sondage.decide.costs import Travel
-from sondage.decide.goals import Map
 from sondage.decide.stopping import Stop
+from sondage.decide.strategies.mapping import Map
 from sondage.results import Result, Run
 from sondage.space.variables import Real
 

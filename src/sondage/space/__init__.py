@@ -1,1 +1,1 @@
-"""Variables, rules, feasible sampling and initial designs."""
+"""A space is variables and rules, from which feasible samples and initial designs are drawn."""

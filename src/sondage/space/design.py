@@ -1,22 +1,27 @@
-"""Maximum-projection designs (Joseph, Gul and Ba, 2015), chosen from a pool of feasible points."""
+"""A maximum-projection design (Joseph, Gul and Ba, 2015) is chosen from among feasible points."""
 
 import numpy as np
 
 from sondage.space.space import Space
 
-SWEEPS = 3
-PLANNED_AT_ONCE = 24
+LEAST_SIZE, MOST_SIZE = 8, 12  # runs by default, unless a choice has more levels
+REPLICATES = 3  # at the centre
+SWEEPS = 3  # of exchanges
+PLANNED_AT_ONCE = 24  # runs
+LEAST_GAP = 1e-4  # of a range: what stands for 1 / levels where the levels are many
+TYPICAL_GAP = 0.3  # of a range: gaps are divided by it, to keep their product near 1
 LARGEST_EXPONENT = 690  # a million such terms still fit in a float
 
 
 def default_size(space: Space) -> int:
     """From 8 runs, to 12 from four variables on, and enough for each choice to be tried once."""
     free = int((space.counts > 1).sum())
-    return max(min(2 * free + 4, 12), 8, int(space.counts[space.is_choice].max(initial=0)) + 2)
+    most_levels = int(space.counts[space.is_choice].max(initial=0))
+    return max(min(2 * free + 4, MOST_SIZE), LEAST_SIZE, most_levels + 2)
 
 
 def centre_replicates(size: int) -> int:
-    return 3 if size >= 8 else size // 4
+    return REPLICATES if size >= LEAST_SIZE else size // 4
 
 
 def max_projection(space: Space, pool: np.ndarray, fixed: np.ndarray, count: int) -> np.ndarray:
@@ -26,16 +31,16 @@ def max_projection(space: Space, pool: np.ndarray, fixed: np.ndarray, count: int
     designs that use each choice's levels most evenly.
     """
     codes = space.encode(pool)
-    floor = np.maximum(1 / space.counts, 1e-4)
+    floor = np.maximum(1 / space.counts, LEAST_GAP)
     # With many variables, two points that nearly coincide would overflow the square.
-    power = min(2, LARGEST_EXPONENT / np.log((0.3 + floor) / floor).sum())
+    power = min(2, LARGEST_EXPONENT / np.log((TYPICAL_GAP + floor) / floor).sum())
 
     def costs(point: np.ndarray) -> np.ndarray:
         """What the point adds to each pool point: choices in common, and the criterion."""
         gaps = np.abs(codes - point)
         shared = (gaps[:, space.is_choice] == 0).sum(axis=1)
         gaps[:, space.is_choice] = gaps[:, space.is_choice] > 0
-        log_distance = np.log((gaps + floor) / (0.3 + floor)).sum(axis=1)
+        log_distance = np.log((gaps + floor) / (TYPICAL_GAP + floor)).sum(axis=1)
         return np.array([shared, np.exp(-power * log_distance)])
 
     base = sum((costs(point) for point in space.encode(fixed)), np.zeros((2, len(pool))))

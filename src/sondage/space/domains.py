@@ -1,4 +1,4 @@
-"""Where suggestions may lie: a list of points, or a region bounded by ranges and rules."""
+"""A domain is where suggestions may lie: a list of points, or a region within ranges and rules."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,13 @@ from sondage.space.rules import Rule
 from sondage.space.sampling import feasible_draws
 from sondage.space.space import Space
 
-ENUMERATE_UP_TO = 4096
-BISECTIONS = 6
+ENUMERATE_UP_TO = 4096  # settings
+SHUFFLE_UP_TO = 1024  # points: a list this short is not put in an even order
+DENSE_UP_TO = 2**20  # pairs: beyond them the nearest point is found by a tree
+BISECTIONS = 6  # towards a rule's edge
+SPARSE = 8  # if no more than one even point in so many is feasible, the pool is added
+FEW_MOVED, REDRAWN = 1.5, 0.7  # variables, on average: those that a sparse step moves, or redraws
+COARSE = 10  # levels
 
 
 def obeys(rules: Sequence[Rule], points: np.ndarray) -> np.ndarray:
@@ -39,20 +44,22 @@ def distances(space: Space, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def clearance(space: Space, points: np.ndarray, taken: np.ndarray) -> np.ndarray:
     """The distance from each point to the nearest of those taken."""
-    if len(points) * len(taken) <= 2**20:
+    if len(points) * len(taken) <= DENSE_UP_TO:
         return distances(space, points, taken).min(axis=1, initial=np.inf)
-    return KDTree(space.encode(taken), balanced_tree=False).query(space.encode(points), p=np.inf)[0]
+    tree = KDTree(space.encode(taken), balanced_tree=False)
+    gaps, _ = tree.query(space.encode(points), p=np.inf)
+    return gaps
 
 
 class Listed:
-    """A finite list of points."""
+    """This domain is a finite list of points."""
 
     def __init__(self, space: Space, rules: Sequence[Rule], points: np.ndarray) -> None:
         self.space = space
         inside = points[space.holds(points)]
         if not len(inside):
             raise SondageError("No candidate lies within the variables' ranges.")
-        allowed = np.ascontiguousarray(inside[obeys(rules, inside)] + 0.0)
+        allowed = inside[obeys(rules, inside)]
         if not len(allowed):
             alone = [rule for rule in rules if not obeys([rule], inside).any()]
             raise _unsatisfiable(rules, alone, "available setting")
@@ -70,7 +77,7 @@ class Listed:
 
     def even(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Up to `count` points, of which any first few stand for all."""
-        if len(self.points) <= 1024:
+        if len(self.points) <= SHUFFLE_UP_TO:
             return rng.permutation(self.points)
         drawn = rng.choice(self.points, min(count, len(self.points)), replace=False)
         codes = self.space.encode(drawn)
@@ -78,7 +85,8 @@ class Listed:
         places = codes.min(axis=0) + np.ptp(codes, axis=0) * _even(len(self.space), len(drawn), rng)
         gaps, nearest = KDTree(codes).query(places, eps=0.5)
         order = np.append(nearest[gaps <= 3 * np.quantile(gaps, 0.25)], np.arange(len(drawn)))
-        return drawn[order[np.sort(np.unique(order, return_index=True)[1])]]
+        _, first = np.unique(order, return_index=True)
+        return drawn[order[np.sort(first)]]
 
     def around(
         self, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
@@ -87,7 +95,8 @@ class Listed:
         return self.nearest(_nudged(self.space, centres, radii, rng))
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
-        return self.points[self._tree.query(self.space.encode(points))[1]]
+        _, nearest = self._tree.query(self.space.encode(points))
+        return self.points[nearest]
 
     @cached_property
     def _tree(self) -> KDTree:
@@ -98,7 +107,7 @@ class Listed:
 
 
 class Region:
-    """All that the ranges and rules allow. It is sampled, and never enumerated."""
+    """A region is all that the ranges and rules allow. It is sampled, and never enumerated."""
 
     def __init__(self, space: Space, rules: Sequence[Rule]) -> None:
         self.space, self.rules = space, rules
@@ -106,13 +115,17 @@ class Region:
 
     def allows(self, points: np.ndarray) -> np.ndarray:
         allowed = self.space.holds(points) & obeys(self.rules, points)
-        if (stepped := np.isfinite(self.space.counts)).any():
+        stepped = np.isfinite(self.space.counts)
+        if stepped.any():
             rounded = self.space.decode(self.space.encode(points))
             allowed &= (rounded == points)[:, stepped].all(axis=1)
         return allowed
 
     def _place(self, uniform: np.ndarray) -> np.ndarray:
         return self.equations.solve(self.space.spread(uniform))
+
+    def _decode(self, codes: np.ndarray) -> np.ndarray:
+        return self.equations.solve(self.space.decode(codes))
 
     @cached_property
     def pool(self) -> np.ndarray:
@@ -135,9 +148,9 @@ class Region:
         """Up to `count` points, of which any first few stand for all."""
         points = self._place(_even(len(self.space), count, rng))
         points = points[obeys(self.rules, points)]
-        return (
-            points if 8 * len(points) > count else np.vstack([points, rng.permutation(self.pool)])
-        )
+        if SPARSE * len(points) > count:
+            return points
+        return np.vstack([points, rng.permutation(self.pool)])
 
     def around(
         self, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
@@ -151,24 +164,25 @@ class Region:
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """The points as they could be set. They may still break a rule."""
-        return self.equations.solve(self.space.decode(self.space.encode(points)))
+        return self._decode(self.space.encode(points))
 
     def _edge(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         near, far = self.space.encode(inside), self.space.encode(outside)
-        inside = self.equations.solve(self.space.decode(near))
+        inside = self._decode(near)
         for _ in range(BISECTIONS):
             halfway = np.where(self.space.is_choice, near, (near + far) / 2)
-            points = self.equations.solve(self.space.decode(halfway))
+            points = self._decode(halfway)
             good = obeys(self.rules, points)
-            near[good], inside[good], far[~good] = halfway[good], points[good], halfway[~good]
+            near[good], inside[good] = halfway[good], points[good]
+            far[~good] = halfway[~good]
         return inside
 
     def middle(self) -> np.ndarray:
         """The middle of the ranges or, where a rule forbids that, of the feasible points."""
-        centre = self.equations.solve(self.space.decode(np.where([self.space.is_choice], 0, 0.5)))
+        centre = self._decode(np.where([self.space.is_choice], 0, 0.5))
         if not self.allows(centre)[0]:
             mean = np.where([self.space.is_choice], 0, self.space.encode(self.pool).mean(axis=0))
-            centre = self.equations.solve(self.space.decode(mean))
+            centre = self._decode(mean)
         return centre[0] if self.allows(centre)[0] else _nearest_to_mean(self.space, self.pool)
 
 
@@ -178,7 +192,8 @@ Domain = Listed | Region
 def settable(where: Domain, points: np.ndarray) -> np.ndarray:
     """Each point if it is allowed, else its nearest allowed neighbour; NaN if it has none."""
     points = points.copy()
-    if (stray := ~where.allows(points)).any():
+    stray = ~where.allows(points)
+    if stray.any():
         nearest = where.nearest(points[stray])
         points[stray] = np.where(where.allows(nearest)[:, None], nearest, np.nan)
     return points
@@ -201,7 +216,7 @@ def _even(dimensions: int, count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _keys(points: np.ndarray) -> list[bytes]:
-    rows = np.ascontiguousarray(points + 0.0)
+    rows = np.ascontiguousarray(points + 0.0)  # adding 0 turns −0 into 0
     return list(rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist())
 
 
@@ -210,14 +225,14 @@ def _nudged(
 ) -> np.ndarray:
     """Normal steps in the codes. Those seldom move a coarse variable, so it is also redrawn."""
     # Half of the steps move only a variable or two: among many, that is what finds a way up.
-    share = np.where(rng.random((len(centres), 1)) < 0.5, 1, 1.5 / len(space))
+    share = np.where(rng.random((len(centres), 1)) < 0.5, 1, FEW_MOVED / len(space))
     moved = rng.random(centres.shape) < share
     radii = radii * np.sqrt(len(space) / np.maximum(moved.sum(axis=1, keepdims=True), 1))
     steps = radii * rng.normal(size=centres.shape) * (moved & ~space.is_choice)
     points = space.decode(space.encode(centres) + steps)
-    coarse = space.is_choice | (space.counts <= 10)
+    coarse = space.is_choice | (space.counts <= COARSE)
     if coarse.any():
-        redrawn = coarse & (rng.random(centres.shape) < 0.7 / len(space))
+        redrawn = coarse & (rng.random(centres.shape) < REDRAWN / len(space))
         points = np.where(redrawn, space.spread(rng.random(centres.shape)), points)
     return points
 

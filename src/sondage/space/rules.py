@@ -1,4 +1,4 @@
-"""Rules on the settings: parsed into a tree of NumPy calls, and never evaluated as Python.
+"""A rule on the settings is parsed into a tree of NumPy calls, and never evaluated as Python.
 
 A rule gives each point a violation: 0 where it holds, and larger the further the point is from
 holding, so that a sampler can walk into a small feasible region.
@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
+from operator import eq, ne
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,9 @@ from sondage.references import name_of
 from sondage.space.space import Settings, Space
 from sondage.space.variables import Choice
 
-MAX_LENGTH = 2000
-MAX_DEPTH = 150
-MAX_BRANCHES = 64
+MAX_LENGTH = 2000  # characters
+MAX_DEPTH = 150  # of nesting
+MAX_BRANCHES = 64  # alternative sets of equations
 ROUNDING = 1e-12  # relative to the terms compared, so that 0.1 + 0.2 <= 0.3 holds
 
 Formula = Callable[[np.ndarray], Any]  # points -> one number for each
@@ -100,7 +101,10 @@ class _Parser:
         signs = {"^": "**", "≤": "<=", "≥": ">=", "\n": " ", "#": "?"}
 
         def swap(found: re.Match[str]) -> str:
-            return found[1] or (f"_{self.names.index(found[2])}" if found[2] else signs[found[0]])
+            quoted, name = found.groups()
+            if name:
+                return f"_{self.names.index(name)}"
+            return quoted or signs[found.group()]
 
         try:
             tree = ast.parse(re.sub(pieces, swap, text).strip(), mode="eval").body
@@ -127,8 +131,9 @@ class _Parser:
                 if math.prod(map(len, ways)) > MAX_BRANCHES:
                     raise SondageError("it has too many alternatives. Split it into several rules.")
                 return _combine(np.add, list(formulas)), [sum(way, ()) for way in product(*ways)]
-            case ast.Compare(left, [ast.In() | ast.NotIn() as test], [ast.List() | ast.Tuple()]):
-                options = node.comparators[0].elts  # type: ignore[attr-defined]
+            case ast.Compare(
+                left, [ast.In() | ast.NotIn() as test], [ast.List(options) | ast.Tuple(options)]
+            ):
                 tests: list[ast.expr] = [ast.Compare(left, [ast.Eq()], [o]) for o in options]
                 if tests:
                     outside = isinstance(test, ast.NotIn)
@@ -150,9 +155,8 @@ class _Parser:
                 raise SondageError("words can only be compared by == or !=.")
             self.check_level(left, right)
             self.check_level(right, left)
-            return lambda points: 1.0 * ((words(points) == others(points)) != (kind is ast.Eq)), [
-                ()
-            ]
+            breaks = ne if kind is ast.Eq else eq
+            return _combine(lambda a, b: 1.0 * breaks(a, b), [words, others]), [()]
         if kind in (ast.Gt, ast.GtE):
             left, right = right, left
         terms = self.terms(ast.BinOp(left, ast.Sub(), right))
@@ -171,14 +175,15 @@ class _Parser:
         return violation, [(_combine(np.add, terms),) if kind is ast.Eq else ()]
 
     def levels(self, node: ast.expr) -> tuple[str, ...]:
-        named = isinstance(node, ast.Name) and node.id != "pi"
-        variable = self.space.variables[self.names[self.column(node)]] if named else None
+        if not isinstance(node, ast.Name) or node.id == "pi":
+            return ()
+        variable = self.space.variables[self.names[self.column(node)]]
         return variable.choices if isinstance(variable, Choice) else ()
 
     def words(self, node: ast.expr) -> Formula | None:
         """A quoted word or a choice, as text."""
-        if isinstance(node, ast.Constant) and isinstance(word := node.value, str):
-            return lambda _: word
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            return lambda _: node.value
         if levels := self.levels(node):
             index = self.column(node)
             return lambda points: np.array(levels)[points[:, index].astype(int)]

@@ -1,4 +1,4 @@
-"""The variables together, and the passage between settings, points and codes.
+"""A space is the variables together, and converts between settings, points and codes.
 
 Settings are what people read: a mapping of names to numbers and words. Points are rows of values,
 one column for each variable. Codes are the points as a model sees them.
@@ -16,6 +16,9 @@ from sondage.space.variables import Choice, Variable
 
 Settings = dict[str, Any]
 
+ROUNDING, MOST_TIDIED = 1e-6, 1e-3  # what a float32 may miss by: of the value, and of the range
+GRID_EXCESS = 100  # a grid may have at most this many times the points asked for
+
 
 class Space:
     """`pinned` holds some variables at a value, as a context does. Their codes stay as they are."""
@@ -25,7 +28,8 @@ class Space:
     ) -> None:
         self.variables = dict(variables)
         self.pins = np.array([(pinned or {}).get(name, np.nan) for name in variables])
-        self.is_pinned, self._any_pinned = ~np.isnan(self.pins), bool(pinned)
+        self.is_pinned = ~np.isnan(self.pins)
+        self._any_pinned = bool(pinned)
         self.counts = np.where(self.is_pinned, 1, [float(v.count) for v in variables.values()])
         self.is_choice = np.array([isinstance(v, Choice) for v in variables.values()])
         self.size = math.prod(self.counts.tolist())
@@ -57,13 +61,11 @@ class Space:
         """Values that miss a step or a bound only by a float32's rounding are put on it."""
         codes = self.encode(points)
         nearest = self.decode(codes)
-        close = np.isclose(
-            points, nearest, rtol=1e-6, atol=1e-12 * np.abs(nearest).max(0, initial=0)
-        )
-        close &= np.abs(self.encode(nearest) - codes) < 1e-3
-        return np.where(
-            close & (np.isfinite(self.counts) | (np.abs(codes - 0.5) > 0.5)), nearest, points
-        )
+        largest = np.abs(nearest).max(axis=0, initial=0)
+        close = np.isclose(points, nearest, rtol=ROUNDING, atol=1e-12 * largest)
+        close &= np.abs(self.encode(nearest) - codes) < MOST_TIDIED
+        stepped_or_outside = np.isfinite(self.counts) | (np.abs(codes - 0.5) > 0.5)
+        return np.where(close & stepped_or_outside, nearest, points)
 
     def all_points(self) -> np.ndarray:
         return self._crossed(lambda variable: variable.all_values())
@@ -72,7 +74,8 @@ class Space:
         """About `count` points that can be set, with every level of each choice."""
         free = max(int((~self.is_choice & (self.counts > 1)).sum()), 1)
         side = max(round((count / self.counts[self.is_choice].prod()) ** (1 / free)) + 1, 2)
-        if math.prod(np.minimum(np.where(self.is_choice, np.inf, side), self.counts)) > 100 * count:
+        sides = np.where(self.is_choice, self.counts, np.minimum(side, self.counts))
+        if math.prod(sides) > GRID_EXCESS * count:
             raise SondageError("There are too many variables for a grid. Give the points instead.")
         even = np.linspace(0, 1, side)
         return self._crossed(

@@ -1,4 +1,4 @@
-"""The kinds of variable.
+"""A variable is a number in a range, one of some listed numbers, or a choice.
 
 A value is a float in the user's units, or the index of a choice. Its code is what a model sees:
 0 to 1 across the range, or again the index.
@@ -157,8 +157,8 @@ class Levels:
     def __post_init__(self) -> None:
         levels = sorted(checks.finite(v, "A level") for v in checks.listed(self.levels, "levels"))
         object.__setattr__(self, "levels", _distinct(levels))
-        shared: dict[str, Any] = {"log": self.log, "unit": self.unit, "column": self.column}
-        object.__setattr__(self, "range", Real(levels[0], levels[-1], **shared))
+        span = Real(levels[0], levels[-1], log=self.log, unit=self.unit, column=self.column)
+        object.__setattr__(self, "range", span)
 
     @property
     def low(self) -> float:
@@ -235,7 +235,8 @@ class Choice:
         return np.isin(values, self.all_values())
 
     def value(self, setting: object, name: str) -> float:
-        if (word := str(setting).strip()) not in self.choices:
+        word = str(setting).strip()
+        if word not in self.choices:
             alike = [level for level in self.choices if checks.plain(level) == checks.plain(word)]
             word = alike[0] if len(alike) == 1 else checks.among(word, self.choices, name)
         return float(self.choices.index(word))

@@ -1,6 +1,5 @@
 """The specification: all that a user says about a campaign, checked."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
@@ -12,10 +11,11 @@ import numpy as np
 
 from sondage import checks
 from sondage.checks import like, within
-from sondage.decide import acquisitions
+from sondage.decide.acquisitions import Acquisition
 from sondage.decide.costs import OwnCost, Travel
-from sondage.decide.goals import Goal, Map, Region, Target
 from sondage.decide.stopping import Stop
+from sondage.decide.strategies import Strategy, strategy_for
+from sondage.decide.strategies.strategy import Goal
 from sondage.errors import SondageError
 from sondage.gp.noise import Counts
 from sondage.inference.model import Model
@@ -23,13 +23,12 @@ from sondage.lazy import cached_property
 from sondage.parts import functions, part
 from sondage.references import Absent
 from sondage.results import Result, noise_names
-from sondage.space import design
 from sondage.space.domains import Domain, domain
 from sondage.space.rules import Rule, rule
 from sondage.space.space import Settings, Space
 from sondage.space.variables import Choice, Context, variable
 from sondage.spec.columns import Described, by_name, columns_of
-from sondage.surrogate.blueprint import Modelled, modelled
+from sondage.surrogate.blueprint import Blueprint
 from sondage.tables.cells import Columns
 
 RESERVED = ("run", "status", "outlier_probability", "rules")
@@ -50,6 +49,7 @@ class Spec:
     cost: Any = None
     seed: int = 0
     goals: tuple[Goal, ...] = field(init=False)
+    strategy: Strategy = field(init=False, repr=False)
     contexts: tuple[str, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -59,6 +59,7 @@ class Spec:
         like(self.variables, Mapping, "variables", '{"temp": (30, 180)}')
         settle("goals", _goals(self.goal))
         settle("goal", self.goals[0])
+        settle("strategy", strategy_for(self.goals))
         like(self.results, Mapping, "results", '{"yield": sd.Result(unit="%")}')
         like(self.stop, Stop, "stop", "sd.Stop(runs=40)")
         like(self.model, Model, "model", 'sd.Model(kernel="matern52")')
@@ -80,11 +81,9 @@ class Spec:
         settle("variables", variables)
         settle("results", self._all_results())
         self._check_names()
-        usual = acquisitions.usual(self.goal, is_listed=self.candidates is not None)
+        usual = self.strategy.usual_acquisition(self.is_listed)
         settle("acquisition", part(self.acquisition or usual, "acquisition"))
         settle("cost", None if self.cost is None else part(self.cost, "cost"))
-        if self.has_aims and self.acquisition != usual:
-            raise SondageError("A target or several goals have their own acquisition. Name none.")
         self._check_options()
         if self.result.noise and self.model.noise not in (None, Counts()):
             raise SondageError(
@@ -101,7 +100,6 @@ class Spec:
     @property
     def arguments(self) -> dict[str, Any]:
         """Those that would make it again. Its mappings are read-only, as an edit would be lost."""
-        usual = acquisitions.usual(self.goal, is_listed=self.candidates is not None)
         variables = {k: Context(v) if k in self.contexts else v for k, v in self.variables.items()}
         listed = None if self.candidates is None else MappingProxyType(self.candidate_columns())
         return {f.name: getattr(self, f.name) for f in fields(self) if f.init} | {
@@ -109,7 +107,7 @@ class Spec:
             "results": MappingProxyType(self.results),
             "goal": self.goal if len(self.goals) == 1 else list(self.goals),
             "candidates": listed,
-            "acquisition": None if self.acquisition == usual else self.acquisition,
+            "acquisition": self.named_acquisition,
         }
 
     def changed(self, **options: Any) -> "Spec":
@@ -134,37 +132,25 @@ class Spec:
 
     def _check_options(self) -> None:
         """An option that does not apply to the goal is an error, and not passed over."""
-        acquisitions.require_fit(self.acquisition, self.goal)
+        self.strategy.require(self.acquisition, self.stop, self.is_listed)
         if self.cost and not self.acquisition.is_gain:
             raise SondageError(
                 f"A cost cannot divide the {self.acquisition.title}: it may be negative."
             )
         if isinstance(self.cost, Travel):
             self.cost.price(self.space)
-        if self.stop.gain_below and len(self.goals) > 1:
-            raise SondageError(
-                "gain_below is in one result's units. With several goals, stop at runs."
-            )
         if self.stop.cost and not self.cost:
             raise SondageError("To stop at a total cost, the campaign needs a cost.")
-        if self.stop.gain_below and self.maps:
-            raise SondageError(
-                "gain_below is for an optimum. A map or region stops at error_below."
-            )
-        if self.stop.error_below and not self.maps:
-            raise SondageError(
-                "error_below is for a map or region. An optimum stops at gain_below."
-            )
 
     @property
-    def maps(self) -> bool:
-        """Whether the goal is the whole space, and not an optimum."""
-        return isinstance(self.goal, Map | Region)
+    def is_listed(self) -> bool:
+        return self.candidates is not None
 
     @property
-    def has_aims(self) -> bool:
-        """Whether runs are chosen by their gain in hypervolume."""
-        return len(self.goals) > 1 or isinstance(self.goal, Target)
+    def named_acquisition(self) -> Acquisition | None:
+        """None for the usual one."""
+        is_usual = self.acquisition == self.strategy.usual_acquisition(self.is_listed)
+        return None if is_usual else self.acquisition
 
     @cached_property
     def admitted(self) -> dict[str, tuple[float, float]]:
@@ -174,15 +160,6 @@ class Spec:
     @cached_property
     def limited(self) -> dict[str, tuple[float, float]]:
         return {k: (r.at_least, r.at_most) for k, r in self.results.items() if r.is_limited}
-
-    @property
-    def limits_in_words(self) -> str:
-        return ", ".join(
-            f"{name} {word} {end:g}"
-            for name, ends in self.limited.items()
-            for word, end in zip(("at least", "at most"), ends, strict=True)
-            if math.isfinite(end)
-        )
 
     @cached_property
     def described(self) -> Described:
@@ -233,8 +210,15 @@ class Spec:
         return value
 
     @cached_property
-    def modelled(self) -> dict[str, Modelled]:
-        return modelled(self)
+    def modelled(self) -> dict[str, Blueprint]:
+        purposes = self.strategy.models(self.model, self.results, self.is_listed)
+        return {
+            name: Blueprint.of(name, self.results[name], purpose, self.variables)
+            for name, purpose in purposes.items()
+        }
+
+    def checked_blueprints(self) -> dict[str, Blueprint]:
+        return self.checked.modelled
 
     def modelled_result(self, name: str | None) -> str:
         """By default the first goal's."""
@@ -264,7 +248,7 @@ class Spec:
     def design_size(self) -> int:
         if self.initial_runs is not None:
             return self.initial_runs
-        size = design.default_size(self.space) * (2 if self.maps else 1)
+        size = self.strategy.design_size(self.space)
         return min(size, max(2, 2 * self.stop.runs // 3)) if self.stop.runs else size
 
     def columns(self, table: Any) -> Columns:
@@ -312,6 +296,4 @@ def _goals(given: Any) -> tuple[Goal, ...]:
         )
     if len({goal.result for goal in goals}) < len(goals):
         raise SondageError("Each goal must be for another result.")
-    if len(goals) > 1 and any(isinstance(goal, Map | Region) for goal in goals):
-        raise SondageError("A map or a region must be the only goal.")
     return goals

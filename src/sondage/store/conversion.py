@@ -1,26 +1,26 @@
 """A unit is part of a reading. When `campaign.toml` changes one, the stored numbers follow."""
 
 from collections.abc import Collection
-from typing import Any
 
 from sondage.errors import SondageError
 from sondage.results import noise_names
-from sondage.store.run_table import RunTable, declared_units
+from sondage.store.events import Specified
+from sondage.store.run_table import RunTable
 from sondage.tables import units
 
 
-def factors(
-    table: dict[str, Any], ledger: RunTable, relabelled: Collection[str]
-) -> dict[str, float]:
-    """What turns the ledger's numbers into the units of this specification."""
+def factors(event: Specified, run_table: RunTable, relabelled: Collection[str]) -> dict[str, float]:
+    """What turns the runs' numbers into the units of this specification."""
     found: dict[str, float] = {}
-    for name, unit in declared_units(table).items():
-        stored = ledger.units.get(name, unit)
+    for name, unit in event.units.items():
+        stored = run_table.units.get(name, unit)
         if stored == unit or name in relabelled:
             continue
-        if any(name in record.values for record in ledger.records.values()):
+        if any(name in record.values for record in run_table.records.values()):
             factor = _factor(name, stored, unit)
-            names = [name, *noise_names([name])] if name in table["results"] else [name]
+            names = (
+                [name, *noise_names([name])] if name in event.specification["results"] else [name]
+            )
             found |= zip(names, (factor, factor, factor**2), strict=False)
     return {name: factor for name, factor in found.items() if factor != 1}
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from sondage import durable
 from sondage.checks import within
 from sondage.errors import SondageError
-from sondage.spec import specfile, trust
+from sondage.spec import specfile, tables, trust
 from sondage.spec.specfile import SpecFile
 from sondage.spec.specification import Spec
 from sondage.store import log
+from sondage.store.events import Specified
 from sondage.store.log import EventLog, StoredEventLog
-from sondage.store.run_table import declared_units
 
 UNIT_IN_DOUBT = (
     "The unit of %s was changed, and the event that says when may be among those that are lost. "
@@ -38,10 +38,10 @@ def salvage(folder: Path, target: Path) -> None:
         raise SondageError(f"{target} exists. Choose another name.")
     if not (events := log.readable_events(folder / log.NAME)):
         raise SondageError(f"No event in {folder / log.NAME} can be read. Put back a backup.")
-    logged = [event["specification"] for event in events if event["kind"] == "specified"]
+    logged = [event for event in events if isinstance(event, Specified)]
     with suppress(SondageError):
-        declared = declared_units(specfile.to_table(SpecFile(folder).read()))
-        stored = declared_units(logged[-1]) if logged else declared
+        declared = Specified(specification=tables.to_table(SpecFile(folder).read())).units
+        stored = logged[-1].units if logged else declared
         if changed := [name for name, unit in declared.items() if stored.get(name, unit) != unit]:
             logging.getLogger("sondage").warning(UNIT_IN_DOUBT, ", ".join(changed))
     _copy(SpecFile(folder), lambda path: log.create(path, events), target)

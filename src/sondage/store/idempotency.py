@@ -1,14 +1,15 @@
 """Requests that may arrive twice. Each one's id is logged with its events, in one transaction."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
 from sondage.errors import SondageError
-from sondage.store.log import Event
-from sondage.store.run_table import Record, RunTable
+from sondage.store.events import Fixed, RunEvent
+from sondage.store.records import Record
+from sondage.store.run_table import RunTable
 
 MAX_ID = 200  # characters
 
@@ -34,11 +35,11 @@ class Request:
         text = json.dumps(self.content, sort_keys=True, default=_plain)
         return sha256(text.encode()).hexdigest()[:16]
 
-    def earlier_runs(self, ledger: RunTable) -> list[int]:
+    def earlier_runs(self, run_table: RunTable) -> list[int]:
         """The runs that it concerned when it first arrived; none if it is new."""
-        if self.id is None or self.id not in ledger.requests:
+        if self.id is None or self.id not in run_table.requests:
             return []
-        digest, runs = ledger.requests[self.id]
+        digest, runs = run_table.requests[self.id]
         if digest != self._digest:
             raise IdReused(
                 f'The request_id "{self.id}" was used for a different request, about run '
@@ -46,22 +47,23 @@ class Request:
             )
         return runs
 
-    def signed(self, events: list[Event], concerned: Iterable[Record] = ()) -> list[Event]:
+    def signed(
+        self, events: Sequence[RunEvent], concerned: Iterable[Record] = ()
+    ) -> Sequence[RunEvent]:
         """The events to log for it.
 
         A run that it leaves as it was gets an event too: a resend must not undo a later change.
         """
         if self.id is None:
             return events
-        changed = {event["run"] for event in events}
+        changed = {event.run for event in events}
         idle = [_as_it_stands(record) for record in concerned if record.run not in changed]
-        tags = {"request": self.id, "digest": self._digest}
-        return [event | tags for event in events + idle]
+        digest = self._digest
+        return [replace(event, request=self.id, digest=digest) for event in (*events, *idle)]
 
 
-def _as_it_stands(record: Record) -> Event:
-    values = {"settings": record.settings, "results": record.results, "note": record.note}
-    return {"kind": "fixed", "run": record.run} | values
+def _as_it_stands(record: Record) -> Fixed:
+    return Fixed(run=record.run, settings=record.settings, results=record.results, note=record.note)
 
 
 def _plain(value: Any) -> Any:

@@ -13,8 +13,9 @@ from sondage.results import CAUSES, noise_names
 from sondage.space.space import Settings
 from sondage.spec.columns import by_name, columns_of
 from sondage.spec.specification import Spec
-from sondage.store.log import Event
-from sondage.store.run_table import Record, RunTable
+from sondage.store.events import Marked, RunEvent, Told
+from sondage.store.records import UNREAD, WAITING, Record
+from sondage.store.run_table import RunTable
 from sondage.tables.numbers import ERRORS
 
 Row = dict[str, Any]
@@ -22,50 +23,46 @@ Row = dict[str, Any]
 REFUSAL = "Nothing was recorded"
 LARGEST = 1e100  # reading
 MAX_NOTE = 10_000  # characters
-UNREAD = ("open", "interrupted", "incomplete", "cancelled")  # an absent result has not failed
 
 
-def told_events(data: Any, spec: Spec, draft: RunTable) -> tuple[list[Event], list[int]]:
+def told_events(data: Any, spec: Spec, draft: RunTable) -> tuple[list[RunEvent], list[int]]:
     """The events to log and the runs that they concern. One bad row refuses them all.
 
     They are applied to `draft` as they go, so that a later row sees the earlier ones.
     """
-    events, runs, rows = [], [], _rows(data, spec)
+    events, runs, rows = list[RunEvent](), [], _rows(data, spec)
     _require_runs(rows.items(), spec, draft)
     for place, row in rows.items():
         with within(place):
             event = told(row, spec, draft)
             if event or row.keys() & spec.results:
-                runs.append(event["run"] if event else record_of(row["run"], spec, draft).run)
+                runs.append(event.run if event else record_of(row["run"], spec, draft).run)
         if event:
             draft.apply(event)
             events.append(event)
-            if "run" not in row and (mark := brought_mark(row, draft.records[event["run"]], spec)):
+            if "run" not in row and (mark := brought_mark(row, draft.records[event.run], spec)):
                 draft.apply(mark)
                 events.append(mark)
     return events, runs
 
 
-def brought_mark(row: Row, record: Record, spec: Spec) -> Event | None:
+def brought_mark(row: Row, record: Record, spec: Spec) -> Marked | None:
     """A run that was set aside where it comes from stays so."""
     status, cause = str(row.get("status")).casefold(), row.get("cause")
-    mark = {
-        "kind": status,
-        "run": record.run,
-        "reason": short_text(row.get("reason", ""), "A reason"),
-    }
+    reason = reason_of(row.get("reason"))
     if status == "failed" and (cause in CAUSES or record.status(spec) != "failed"):
-        return mark | {"cause": cause if cause in CAUSES else "instrument"}
-    return mark if status == "excluded" else None
+        cause = cause if cause in CAUSES else "instrument"
+        return Marked(kind=status, run=record.run, reason=reason, cause=cause)
+    return Marked(kind=status, run=record.run, reason=reason) if status == "excluded" else None
 
 
-def _require_runs(rows: Iterable[tuple[str, Row]], spec: Spec, ledger: RunTable) -> None:
+def _require_runs(rows: Iterable[tuple[str, Row]], spec: Spec, run_table: RunTable) -> None:
     """Before any row is applied: no row can name a run that another has only just made, and a
     refusal lists the runs that are really open."""
     for place, row in rows:
         if "run" in row:
             with within(place):
-                record_of(row["run"], spec, ledger)
+                record_of(row["run"], spec, run_table)
 
 
 def few(numbers: Sequence[int]) -> str:
@@ -132,17 +129,18 @@ def require_names(given: Iterable[str], known: list[str], spec: Spec) -> None:
         checks.among(name, [option for option in known if option not in minor], "The name")
 
 
-def told(row: Row, spec: Spec, ledger: RunTable) -> Event | None:
+def told(row: Row, spec: Spec, run_table: RunTable) -> Told | None:
     """The run with the row merged in, if that is news. It is open until its goals have readings."""
     if not row:
         return None
-    record = record_of(row["run"], spec, ledger) if "run" in row else Record(ledger.next_run, {})
+    record = (
+        record_of(row["run"], spec, run_table) if "run" in row else Record(run_table.next_run, {})
+    )
     settings, results = settings_of(row, spec, record.settings), results_of(row, spec)
     if "run" not in row and not results:
         results[spec.goal.result] = None
     if conflicts(record, settings, results, spec):
-        held = {name: value for name, value in record.results.items() if value is not None}
-        shown = ", ".join(f"{name} = {v}" for name, v in (record.settings | held).items())
+        shown = ", ".join(f"{k} = {v}" for k, v in (record.settings | record.readings).items())
         raise SondageError(
             f"Run {record.run} already has a different result ({shown}). To correct it, use fix. "
             "If this is a new measurement, tell it with its settings and no run number."
@@ -159,29 +157,26 @@ def told(row: Row, spec: Spec, ledger: RunTable) -> Event | None:
     if record.mark == "failed":
         results = {name: value for name, value in results.items() if value is not None}
     note = note_of(row, spec) or record.note
-    event = {"settings": record.settings | settings, "results": record.results | results}
-    if (*event.values(), note) == (record.settings, record.results, record.note):
-        return None
-    return {"kind": "told", "run": record.run} | event | ({"note": note} if note else {})
+    settings, results = record.settings | settings, record.results | results
+    event = Told(run=record.run, settings=settings, results=results, note=note or None)
+    return None if record.stands_as(event) else event
 
 
 def conflicts(record: Record, settings: Settings, results: Mapping[str, Any], spec: Spec) -> bool:
-    held = {name: value for name, value in record.results.items() if value is not None}
+    held = record.readings
     moved = spec.goal.result in held and not settings.items() <= record.settings.items()
     return moved or any(results.get(name, value) != value for name, value in held.items())
 
 
-def record_of(given: Any, spec: Spec, ledger: RunTable) -> Record:
+def record_of(given: Any, spec: Spec, run_table: RunTable) -> Record:
     run = checks.whole(checks.parsed(given, "run"), "run")
-    if run not in ledger.records:
-        waiting = [
-            r.run for r in ledger.records.values() if r.status(spec) in ("open", "interrupted")
-        ]
+    if run not in run_table.records:
+        waiting = [r.run for r in run_table.records.values() if r.status(spec) in WAITING]
         raise SondageError(
             f"There is no run {run}. Open runs: {few(sorted(waiting)) or 'none'}. "
             "Leave the run out to tell outside data."
         )
-    return ledger.records[run]
+    return run_table.records[run]
 
 
 def settings_of(given: Mapping[str, Any], spec: Spec, known: Settings) -> Settings:
@@ -210,6 +205,10 @@ def salvaged(given: Row, spec: Spec) -> tuple[Row, Row]:
 
 def note_of(given: Mapping[str, Any], spec: Spec) -> str:
     return "" if "note" in spec.described else short_text(given.get("note", ""), "A note")
+
+
+def reason_of(given: Any) -> str:
+    return "" if given is None else short_text(given, "A reason")
 
 
 def short_text(given: Any, what: str) -> str:

@@ -9,12 +9,13 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 from urllib.parse import quote
 
 from sondage import durable
 from sondage.errors import SondageError
 from sondage.store import locking
+from sondage.store.events import Event, RunEvent, from_stored
 
 NAME = "campaign.sqlite"
 FORMAT = 3  # 1 and 2 have the same tables, and fewer kinds of event
@@ -27,18 +28,7 @@ SELECT = "SELECT position, CAST(time AS BLOB), CAST(body AS BLOB) FROM events"
 INSERT = "INSERT INTO events VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT))"
 DURABLE = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON"  # the second is for macOS
 BUSY_WAIT = 0.1  # seconds inside SQLite, which is deaf to Ctrl-C
-_VALUES = {"run": int, "settings": dict, "results": dict}
-KEYS: dict[str, dict[str, Any]] = {
-    "specified": {"specification": {"variables": dict, "results": dict, "goal": dict}},
-    "asked": {"run": int, "settings": dict, "readings": int, "why": str, "motive": str}
-    | {"expected": dict | None, "gain": float | int | None},
-    "told": _VALUES,
-    "fixed": _VALUES,
-    "imported": {"source": str, "runs": list},
-    **{k: {"run": int} for k in ("excluded", "restored", "cancelled", "failed", "interrupted")},
-}
 
-Event = dict[str, Any]
 Row = tuple[int, bytes, bytes]  # position, time and body
 Answer = TypeVar("Answer")
 
@@ -189,7 +179,7 @@ class StoredEventLog(EventLog):
             return self._set_aside()
         if not (found := readable_events(self.path)):
             return "No event in it can be read. Put back a backup or, to begin again, remove it."
-        runs = {event["run"] for event in found if "run" in event}
+        runs = {event.run for event in found if isinstance(event, RunEvent)}
         return (
             f"{len(found)} of its events, about {len(runs)} runs, can still be read: "
             '"sondage salvage DEST" copies them into a new folder. Or put back a backup.'
@@ -197,7 +187,7 @@ class StoredEventLog(EventLog):
 
     def _set_aside(self) -> str:
         """This process may hold the only copy of the latest results, and may be about to end."""
-        last = datetime.fromtimestamp(self.events[-1]["time"], UTC)
+        last = datetime.fromtimestamp(self.events[-1].time, UTC)
         held = self.path.with_stem(f"campaign-until-{last:%Y%m%d-%H%M%S-%f}")
         reopen = "To go on from the folder as it now is, open the campaign again."
         try:
@@ -244,9 +234,8 @@ def readable_events(path: Path) -> list[Event]:
     rows: set[Row] = set()
     for order in ("ASC", "DESC"):
         with suppress(sqlite3.Error), closing(_connect(path, "ro")) as db:
-            db.execute(
-                "PRAGMA writable_schema = ON"
-            )  # or a file that is cut short is refused whole
+            # Without this, a file that is cut short is refused whole.
+            db.execute("PRAGMA writable_schema = ON")
             for row in db.execute(f"{SELECT} ORDER BY position {order}"):
                 rows.add(row)
     return [event for row in sorted(rows, key=lambda row: row[0]) if (event := parsed(row))]
@@ -254,20 +243,11 @@ def readable_events(path: Path) -> list[Event]:
 
 def parsed(row: Row) -> Event | None:
     """None if it is damaged."""
+    _, when, body = row
     try:
-        event = json.loads(row[2])
-        event["time"] = datetime.fromisoformat(row[1].decode()).timestamp()
-        is_whole = _has(event, KEYS[event["kind"]])
+        return from_stored(json.loads(body), datetime.fromisoformat(when.decode()).timestamp())
     except (ValueError, TypeError, KeyError, AttributeError):
         return None
-    return event if is_whole else None
-
-
-def _has(table: Any, keys: dict[str, Any]) -> bool:
-    return all(
-        _has(table[key], kind) if isinstance(kind, dict) else isinstance(table[key], kind)
-        for key, kind in keys.items()
-    )
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
@@ -282,13 +262,15 @@ def _format(db: sqlite3.Connection) -> int:
 
 def _stamped(events: list[Event]) -> list[Event]:
     when = datetime.fromtimestamp(time.time(), UTC).timestamp()  # to the digits that are stored
-    return [event | {"time": when} for event in events]
+    for event in events:
+        event.time = when
+    return events
 
 
 def _rows(events: list[Event], first: int) -> list[Row]:
     rows = []
     for position, event in enumerate(events, first):
-        body = dict(event)
-        when = datetime.fromtimestamp(body.pop("time"), UTC).isoformat()
-        rows.append((position, when.encode(), json.dumps(body, ensure_ascii=False).encode()))
+        when = datetime.fromtimestamp(event.time, UTC).isoformat()
+        body = json.dumps(event.stored(), ensure_ascii=False)
+        rows.append((position, when.encode(), body.encode()))
     return rows

@@ -1,38 +1,61 @@
-"""What a campaign models: each goal's result, and each limited result."""
+"""How one result is to be modelled, before there are any readings."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sondage import __version__, parts, references
-from sondage.decide.goals import Maximize, Minimize
+from sondage import __version__, parts
 from sondage.gp.frame import Axis, Frame
-from sondage.gp.kernels import TwoScale
-from sondage.gp.means import MainEffects
-from sondage.gp.noise import Counts, Learnt
+from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood
-from sondage.inference.model import Model
+from sondage.inference.model import ROLES, Model
 from sondage.inference.readings import Readings, Scaling
 from sondage.lazy import cached_property
+from sondage.results import Result
 from sondage.space.variables import Choice, Levels, Variable
-
-if TYPE_CHECKING:
-    from sondage.spec.specification import Spec
 
 
 @dataclass(frozen=True)
-class Modelled:
-    name: str
+class Purpose:
+    """What a result is modelled for."""
+
     model: Model
+    sign: int = 1  # −1 if less of it is better
+    sought: bool = False  # are the runs chosen in the hope of extreme readings?
+    mapped: bool = False  # or to cover the space?
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    name: str
+    purpose: Purpose
     frame: Frame
-    sought: bool = False
-    mapped: bool = False
+
+    @classmethod
+    def of(
+        cls, name: str, result: Result, purpose: Purpose, variables: Mapping[str, Variable]
+    ) -> "Blueprint":
+        axes = tuple(map(_axis, variables, variables.values()))
+        link = purpose.model.link(purpose.sign)
+        return cls(name, purpose, Frame(axes, result.unit, link, result.possible))
+
+    @property
+    def model(self) -> Model:
+        return self.purpose.model
+
+    @property
+    def part_names(self) -> dict[str, str]:
+        spelt = {role: parts.spelling(getattr(self.model, role)) for role in ROLES}
+        return {k: v.get("name", "its own") if isinstance(v, dict) else v for k, v in spelt.items()}
 
     def readings(self, x: np.ndarray, y: np.ndarray, variance: np.ndarray) -> Readings:
         linked = self.frame.link.readings(y, self.model.noise.stated(y, variance))
-        return Readings(x, *linked, self.sought, self.mapped)
+        return Readings(x, *linked, self.purpose.sought, self.purpose.mapped)
+
+    def restored(self, saved: bytes) -> Belief:
+        return Belief.from_bytes(saved, self.model, self.frame)
 
     def try_out(self) -> None:
         """Raises whatever is wrong with the model's names and functions."""
@@ -44,37 +67,8 @@ class Modelled:
     def key(self) -> str:
         """A saved belief serves only the same model, down to its functions' code, and variables."""
         priors = [own.options for own in parts.inside(self.model) if isinstance(own, parts.Own)]
-        code = [references.fingerprint(function) for function in parts.functions(self.model)]
-        model = parts.to_table(self.model)
-        return f"{__version__} {self.name} {self.sought} {model} {priors} {code} {self.frame}"
-
-
-def modelled(spec: "Spec") -> dict[str, Modelled]:
-    """The first is the first goal's. The user's model is of that one, and in its units."""
-    axes = tuple(map(_axis, spec.variables, spec.variables.values()))
-    goals = {goal.result: goal for goal in spec.goals}
-    found: dict[str, Modelled] = {}
-    shared = Model(outliers=spec.model.outliers, inference=spec.model.inference)
-    for name in dict.fromkeys([*goals, *spec.limited]):
-        model, result = shared if found else spec.model, spec.results[name]
-        model = _completed(model.with_usual(noise=Counts()) if result.noise else model, spec)
-        frame = Frame(
-            axes, result.unit, model.link(goals[name].sign if name in goals else 1), result.possible
-        )
-        sought = isinstance(goals.get(name), Maximize | Minimize)
-        found[name] = Modelled(name, model, frame, sought, spec.maps)
-    return found
-
-
-def _completed(model: Model, spec: "Spec") -> Model:
-    if spec.maps:
-        return model.for_maps()
-    if spec.candidates is not None and not model.kernel:
-        # Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
-        # It then takes over part of the scatter that would be put down to noise.
-        rough = TwoScale(detail=0.25, fineness=16)
-        model = model.with_usual(kernel=rough, mean=MainEffects(), noise=Learnt(typical=0.07))
-    return model.completed()
+        model = f"{parts.to_table(self.model)} {priors} {parts.fingerprints(self.model)}"
+        return f"{__version__} {self.name} {self.purpose.sought} {model} {self.frame}"
 
 
 def _axis(name: str, given: Variable) -> Axis:

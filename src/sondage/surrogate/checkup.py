@@ -1,4 +1,4 @@
-"""The sanity checks that close Noack and Reyes' paper."""
+"""A checkup is the sanity checks that close Noack and Reyes' paper."""
 
 import math
 from collections.abc import Iterable
@@ -13,14 +13,17 @@ from sondage.inference.likelihood import Likelihood
 from sondage.surrogate.learnt import Hyperparameter
 
 RARE = 0.01  # a finding is reported if chance would give it less often than this
-R_HAT, EFFECTIVE_SIZE = 1.05, 100
-LISTED = 12
+R_HAT, EFFECTIVE_SIZE = 1.05, 100  # the most and the least, for chains that have mixed
+LEAST_COVERAGE = 0.93  # that the 95 % intervals are tested against
+USELESS = 0.95  # of the readings' spread: a larger error is hardly better than their mean's
+LISTED = 12  # items in a line
+FEW_COUNTS = 4  # on average: replicates of fewer are not tested
 TIES_BELOW = 10_000  # counts: two readings of fewer are equal by chance over 0.3 % of the time
 
 
 @dataclass(frozen=True)
 class Replicates:
-    """Their scatter as a multiple of the stated standard deviation; None if that was 0."""
+    """`ratio` is replicates' scatter over the stated standard deviation; None if that was 0."""
 
     ratio: float | None
     degrees_of_freedom: int
@@ -29,7 +32,7 @@ class Replicates:
 
 @dataclass(frozen=True)
 class LeaveOneOut:
-    """Each sound reading as the others predict it, noise included."""
+    """This sums up each sound reading as the others predict it, noise included."""
 
     error: float  # root mean square
     spread: float  # the error of predicting their mean, for comparison
@@ -54,9 +57,8 @@ class Checks:
             f"Runs {_listed(runs)} have the same settings and the same reading. Recorded twice?"
             for runs in self.duplicates
         ]
-        for lack, runs in groupby(
-            sorted(self.missing, key=self.missing.__getitem__), self.missing.get
-        ):
+        by_lack = sorted(self.missing, key=self.missing.__getitem__)
+        for lack, runs in groupby(by_lack, self.missing.get):
             found.append(f"{lack}: run {_listed(runs)}.")
         if self.outliers:
             found.append(f"Suspicious, and down-weighted: run {_listed(self.outliers)}.")
@@ -69,15 +71,12 @@ class Checks:
                 else "Replicates that are stated to be exact differ."
             )
         left_out = self.leave_one_out
-        if bdtr(round(left_out.coverage * left_out.readings), left_out.readings, 0.93) < RARE:
+        held = round(left_out.coverage * left_out.readings)
+        if bdtr(held, left_out.readings, LEAST_COVERAGE) < RARE:
             found.append("The intervals are too narrow. Try a rougher kernel, or other noise.")
-        if left_out.error > 0.95 * left_out.spread:
+        if left_out.error > USELESS * left_out.spread:
             found.append("The model predicts hardly better than the readings' mean.")
-        if unmixed := [
-            name
-            for name, h in self.hyperparameters.items()
-            if (h.r_hat or 1) > R_HAT or (h.effective_size or math.inf) < EFFECTIVE_SIZE
-        ]:
+        if unmixed := [name for name, h in self.hyperparameters.items() if _is_unmixed(h)]:
             found.append(f"The chains have not mixed in {_listed(unmixed)}. Ask for more draws.")
         return found
 
@@ -97,7 +96,9 @@ class Checks:
         ]
         width = max(map(len, self.hyperparameters), default=0)
         for shared, group in groupby(self.hyperparameters.items(), lambda h: h[0].split("[")[0]):
-            if len(members := list(group)) > LISTED and members[0][0].endswith("[0]"):
+            members = list(group)
+            first_name, _ = members[0]
+            if len(members) > LISTED and first_name.endswith("[0]"):
                 pinned = sum(h.pinned for _, h in members)
                 lines.append(f"  {shared:<{width}}  {len(members)} values, {pinned} pinned down")
             else:
@@ -105,19 +106,21 @@ class Checks:
         return "\n".join(lines)
 
 
+def _is_unmixed(h: Hyperparameter) -> bool:
+    return (h.r_hat or 1) > R_HAT or (h.effective_size or math.inf) < EFFECTIVE_SIZE
+
+
 def _listed(items: Iterable[object]) -> str:
     words = list(map(str, items))
-    return ", ".join(words[:LISTED]) + f" and {len(words) - LISTED} more" * (len(words) > LISTED)
+    rest = f" and {len(words) - LISTED} more" if len(words) > LISTED else ""
+    return ", ".join(words[:LISTED]) + rest
 
 
 def _shown(h: Hyperparameter) -> str:
     value, low, high = h.shown()
     mixing = f", R-hat {h.r_hat:.2f}, effective size {h.effective_size:.0f}" if h.r_hat else ""
-    return (
-        f"{value} {h.unit}".strip()
-        + f" ({low} to {high}){mixing}"
-        + ", not pinned down" * (not h.pinned)
-    )
+    loose = "" if h.pinned else ", not pinned down"
+    return f"{value} {h.unit}".strip() + f" ({low} to {high}){mixing}{loose}"
 
 
 def checkup(
@@ -134,11 +137,11 @@ def checkup(
         replicates=_replicates(belief.likelihood),
         leave_one_out=_leave_one_out(belief),
         hyperparameters=hyperparameters,
-        unit=belief.mixture.frame.unit,
+        unit=belief.members.process.frame.unit,
     )
 
 
-def _are_few_counts(likelihood: Likelihood, runs: np.ndarray, few: float = 4) -> bool:
+def _are_few_counts(likelihood: Likelihood, runs: np.ndarray, few: float = FEW_COUNTS) -> bool:
     """These often tie, and their roots scatter less than the model allows."""
     link = likelihood.process.frame.link
     return link.least == 0 and bool(link.inverse(likelihood.readings.y[runs]).mean() < few)
@@ -146,7 +149,8 @@ def _are_few_counts(likelihood: Likelihood, runs: np.ndarray, few: float = 4) ->
 
 def _duplicates(likelihood: Likelihood) -> list[np.ndarray]:
     """Exact readings are meant to repeat themselves."""
-    readings, found = likelihood.readings, []
+    readings = likelihood.readings
+    found = []
     for runs in readings.replicates:
         noisy = np.sort(runs[readings.variance[runs] != 0])
         values, counts = np.unique(readings.y[noisy], return_counts=True)
@@ -157,7 +161,8 @@ def _duplicates(likelihood: Likelihood) -> list[np.ndarray]:
 
 def _replicates(likelihood: Likelihood) -> Replicates | None:
     """A two-sided χ² test of each setting's readings about their weighted mean."""
-    readings, total, degrees = likelihood.readings, 0.0, 0
+    readings = likelihood.readings
+    total, degrees = 0.0, 0
     for runs in readings.replicates:
         exact, stated = runs[readings.variance[runs] == 0], runs[readings.variance[runs] > 0]
         if len(exact) and np.ptp(readings.y[exact]):
@@ -173,17 +178,15 @@ def _replicates(likelihood: Likelihood) -> Replicates | None:
 
 
 def _leave_one_out(belief: Belief) -> LeaveOneOut:
-    likelihood, members, weights = belief.likelihood, belief.members, belief.mixture.weights
+    likelihood, members, weights = belief.likelihood, belief.members, belief.weights
     sound = ~belief.suspicious | belief.suspicious.all()
     errors, variances = members.leave_one_out()
     response = np.maximum(variances - likelihood.noise(members.theta, belief.cloud.grades), 0)
-    ordinary = likelihood.ordinary_noise(members.theta, slice(None)) + members.jitter(members.x)
+    ordinary = likelihood.ordinary_noise(members.theta) + members.jitter(members.x)
     below = (weights @ ndtr(errors / np.sqrt(response + ordinary)))[sound]
-    unscaled = belief.mixture.frame.unscaled
-    read, foretold = (
-        unscaled(likelihood.y[sound]),
-        unscaled((likelihood.y - weights @ errors)[sound]),
-    )
+    unscaled = belief.members.process.frame.unscaled
+    read = unscaled(likelihood.y[sound])
+    foretold = unscaled((likelihood.y - weights @ errors)[sound])
     return LeaveOneOut(
         error=float(np.sqrt(np.mean((read - foretold) ** 2))),
         spread=float(np.std(read - read[0])),

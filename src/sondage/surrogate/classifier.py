@@ -1,4 +1,4 @@
-"""Where runs work and where they fail: the sign of a Gaussian process, by expectation propagation.
+"""Whether a run works is the sign of a Gaussian process, fitted by expectation propagation.
 
 The members are guesses at the boundary's shape: set by one variable or by all, nearly flat or
 curved, sharp or blurred. Each is weighted by how well it foretells every run from the others.
@@ -17,20 +17,21 @@ from sondage.gp.means import Constant
 from sondage.gp.process import Conditioning, Process
 from sondage.surrogate.mixture import Mixture
 
-LENGTHS, BLURS, IDLE = (0.3, 1.2), (0.01, 0.3), 30.0
+LENGTHS = (0.3, 1.2)  # in ranges: a curved boundary, and a nearly flat one
+BLURS = (0.01, 0.3)  # relative to the signal: a sharp boundary, and a blurred one
+IDLE = 30.0  # the factor on the length of a variable that plays no part
 MOST_RUNS, MOST_VARIABLES = 50, 6  # of each outcome; tried alone
-SWEEPS, DAMPING = 25, 0.5
+SWEEPS, DAMPING = 25, 0.5  # parallel updates of the sites, and the share of each that is taken
 
 
 def classifier(frame: Frame, worked: np.ndarray, failed: np.ndarray) -> Mixture:
     """A belief in a response that is above 0 where runs work."""
     failed = _spaced(failed, MOST_RUNS)
     if len(worked) > 2 * MOST_RUNS:
-        nearest = np.argsort(cdist(worked, failed).min(axis=1))
-        worked = np.vstack(
-            [worked[nearest[:MOST_RUNS]], _spaced(worked[nearest[MOST_RUNS:]], MOST_RUNS)]
-        )
-    x, sides = np.vstack([worked, failed]), np.repeat([1.0, -1.0], [len(worked), len(failed)])
+        near, far = np.split(np.argsort(cdist(worked, failed).min(axis=1)), [MOST_RUNS])
+        worked = np.vstack([worked[near], _spaced(worked[far], MOST_RUNS)])
+    x = np.vstack([worked, failed])
+    sides = np.repeat([1.0, -1.0], [len(worked), len(failed)])
     telling = np.argsort(-np.abs(failed.mean(axis=0) - worked.mean(axis=0)))[:MOST_VARIABLES]
     shapes = [np.full(x.shape[1], np.sqrt(x.shape[1] / 2))]
     shapes += [np.where(np.arange(x.shape[1]) == i, 1, IDLE) for i in telling]
@@ -42,9 +43,8 @@ def classifier(frame: Frame, worked: np.ndarray, failed: np.ndarray) -> Mixture:
         "choice_length": lengths[:, frame.choices > 0],
     }
     process = Process(Matern(2.5), Constant(), frame)
-    y, noise, scores = propagated(
-        process.matrix(theta, x, x), sides, np.array([g[2] for g in guesses])
-    )
+    blurs = np.array([blur for _, _, blur in guesses])
+    y, noise, scores = propagated(process.matrix(theta, x, x), sides, blurs)
     members = Conditioning(process, x, y).posterior(theta, noise)
     return Mixture(members, softmax(scores), lambda theta, at: np.zeros((1, len(at))))
 
@@ -64,18 +64,17 @@ def propagated(
     shift = precision * sides
     for _ in range(SWEEPS):
         inverse = np.linalg.inv(covariance + np.eye(len(sides)) / precision[:, None])
-        total, y = 1 / np.diagonal(inverse, axis1=1, axis2=2), shift / precision
-        # The response at each run as the others see it, and then with the run's outcome too.
-        mean, variance = (
-            y - (inverse @ y[..., None])[..., 0] * total,
-            np.maximum(total - 1 / precision, 1e-9),
-        )
+        total = 1 / np.diagonal(inverse, axis1=1, axis2=2)
+        y = shift / precision
+        # The cavity distribution, and then the tilted one, which has the run's outcome too.
+        mean = y - (inverse @ y[..., None])[..., 0] * total
+        variance = np.maximum(total - 1 / precision, 1e-9)
         scale = np.sqrt(variance + blurs[:, None] ** 2)
         z = sides * mean / scale
         ratio = np.exp(-0.5 * z**2 - 0.5 * np.log(2 * np.pi) - log_ndtr(z))
         narrowing = np.minimum(ratio * (z + ratio) * variance / scale**2, 1 - 1e-6)
         wanted = np.maximum(narrowing / (1 - narrowing) / variance, 1e-4)
-        pulled = mean + sides * ratio * variance / scale
+        tilted_mean = mean + sides * ratio * variance / scale
         precision += DAMPING * (wanted - precision)
-        shift += DAMPING * (pulled * (wanted + 1 / variance) - mean / variance - shift)
+        shift += DAMPING * (tilted_mean * (wanted + 1 / variance) - mean / variance - shift)
     return shift / precision, 1 / precision, log_ndtr(z).sum(axis=1)

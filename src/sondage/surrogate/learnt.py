@@ -1,4 +1,4 @@
-"""What was learnt of the hyperparameters, whichever method learnt it."""
+"""This describes what was learnt of the hyperparameters, whichever method learnt it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ from sondage.inference.outliers import log_share_of_grades
 from sondage.inference.particles import effective_share
 
 ENOUGH = 24  # effective members, for their own spread to make an interval
+DRAWS = 2000  # from a normal, to find its quantiles within the constraints
+QUANTILES = [0.5, 0.025, 0.975]
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,8 @@ class Hyperparameter:
 
     def shown(self) -> list[str]:
         """The value and the interval's ends, with the digits that its width calls for."""
-        return [
-            checks.shown(v, (self.high - self.low) / 4) for v in (self.value, self.low, self.high)
-        ]
+        precision = (self.high - self.low) / 4
+        return [checks.shown(v, precision) for v in (self.value, self.low, self.high)]
 
 
 def nearest_optimum(belief: Belief) -> Optimum:
@@ -48,41 +49,40 @@ def nearest_optimum(belief: Belief) -> Optimum:
 
 
 def described(belief: Belief, nearest: Optimum) -> dict[str, Hyperparameter]:
-    known, cloud, weights = belief.likelihood.hyperparameters, belief.cloud, belief.mixture.weights
+    known, cloud, weights = belief.likelihood.hyperparameters, belief.cloud, belief.weights
     centre, variance = nearest.z, nearest.directions**2 @ nearest.spreads**2
     if effective_share(cloud.log_weights) * len(weights) >= ENOUGH:
         centre = weights @ cloud.z
         variance = weights @ (cloud.z - centre) ** 2
     marks = centre + np.outer([0, -1.96, 1.96], np.sqrt(variance))
-    trust = [(None, None)] * known.size
+    mixing = [(None, None)] * known.size
     if belief.likelihood.model.constraints:
-        drawn = centre + np.sqrt(variance) * np.random.default_rng(0).normal(
-            size=(2000, known.size)
-        )
+        white = np.random.default_rng(0).normal(size=(DRAWS, known.size))
+        drawn = centre + np.sqrt(variance) * white
         inside = np.vstack([nearest.z, drawn[belief.likelihood.constraints.allow(drawn)]])
-        marks = np.quantile(inside, [0.5, 0.025, 0.975], axis=0)
+        marks = np.quantile(inside, QUANTILES, axis=0)
     if belief.chains is not None:
-        marks = np.quantile(belief.chains, [0.5, 0.025, 0.975], axis=(0, 1))
-        trust = np.transpose(convergence(belief.chains)).tolist()
-    found = zip(known.free, known.in_units(marks)[:, known.free].T.tolist(), trust, strict=True)
-    return {
-        (name := known.names[i]): Hyperparameter(
-            median, low, high, known.units[i], name not in nearest.unpinned, r_hat, size
-        )
-        for i, (median, low, high), (r_hat, size) in found
-    }
+        marks = np.quantile(belief.chains, QUANTILES, axis=(0, 1))
+        mixing = np.transpose(convergence(belief.chains)).tolist()
+    values = known.in_units(marks)[:, known.free].T.tolist()
+    found = {}
+    for i, (median, low, high), (r_hat, size) in zip(known.free, values, mixing, strict=True):
+        name, unit = known.names[i], known.units[i]
+        pinned = name not in nearest.unpinned
+        found[name] = Hyperparameter(median, low, high, unit, pinned, r_hat, size)
+    return found
 
 
 def log_evidence(belief: Belief, optima: Callable[[], list[Optimum]]) -> float:
     """The sampler's own estimate where it has one, and Laplace's otherwise."""
-    likelihood, grades = belief.likelihood, belief.leader[1]
+    likelihood = belief.likelihood
+    _, grades = belief.leader
     if not np.isnan(belief.cloud.log_evidence):
         return belief.cloud.log_evidence + likelihood.log_jacobian
     found = optima()
     z = np.array([optimum.z for optimum in found])
-    heights = likelihood.log_density(
-        likelihood.conditioning(len(grades)), z, np.tile(grades, (len(z), 1))
-    )
+    prior = likelihood.conditioning(len(grades))
+    heights = likelihood.log_density(prior, z, np.tile(grades, (len(z), 1)))
     widths = [np.log(optimum.spreads).sum() for optimum in found]
     total = log_sum(heights - (z**2).sum(axis=1) / 2 + widths)
     return float(total + log_share_of_grades(likelihood, z[0], grades) + likelihood.log_jacobian)

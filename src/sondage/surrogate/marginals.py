@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sondage.analysis.fit import Fit
 from sondage.surrogate.learnt import ENOUGH
+from sondage.surrogate.surrogate import Surrogate
 
 Z = np.linspace(-8, 8, 641)  # every prior is a standard normal in z
 
@@ -19,21 +19,21 @@ class Marginal(NamedTuple):
     log: bool
 
 
-def means(fit: Fit) -> dict[str, float]:
-    known, belief = fit.belief.likelihood.hyperparameters, fit.belief
-    values = belief.mixture.weights @ known.in_units(belief.cloud.z)[:, known.free]
+def means(model: Surrogate) -> dict[str, float]:
+    known, belief = model.belief.likelihood.hyperparameters, model.belief
+    values = belief.weights @ known.in_units(belief.cloud.z)[:, known.free]
     return dict(zip(known.free_names, values.tolist(), strict=True))
 
 
-def marginal(fit: Fit, name: str) -> Marginal:
+def marginal(model: Surrogate, name: str) -> Marginal:
     """The members smoothed, if they are many enough; otherwise the normal about the optimum."""
-    known, weights = fit.belief.likelihood.hyperparameters, fit.belief.mixture.weights
+    known, weights = model.belief.likelihood.hyperparameters, model.belief.weights
     column, effective = known.free_names.index(name), 1 / (weights @ weights)
 
     def values_at(z: np.ndarray) -> np.ndarray:
         return known.in_units(np.tile(z[:, None], known.size))[:, known.free[column]]
 
-    centres = fit.belief.cloud.z[:, column]
+    centres = model.belief.cloud.z[:, column]
     if effective >= ENOUGH:
         mean = weights @ centres
         # Silverman's width, with the centres drawn in so that smoothing adds no variance.
@@ -41,7 +41,7 @@ def marginal(fit: Fit, name: str) -> Marginal:
         width = share * np.sqrt(weights @ (centres - mean) ** 2)
         centres = mean + np.sqrt(1 - share**2) * (centres - mean)
     else:
-        stated = fit.hyperparameters[name]
+        stated = model.hyperparameters[name]
         low, middle, high = np.interp([stated.low, stated.value, stated.high], values_at(Z), Z)
         centres, weights, width = np.array([middle]), np.ones(1), (high - low) / (2 * 1.96)
     width = max(width, 1e-3)

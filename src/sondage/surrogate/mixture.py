@@ -52,6 +52,10 @@ class Mixture:
         """The variance that each member expects of a new reading: (members, points)."""
         return self.expected_noise(self.members.theta, x)
 
+    def jitter(self, x: np.ndarray) -> np.ndarray:
+        """The least variance that each member allows: (members, points)."""
+        return self.members.jitter(x)
+
     def scale(self, x: np.ndarray) -> np.ndarray:
         """The factor on the members' variances."""
         return self.local_scale(x) if self.local_scale else np.ones(len(x))
@@ -113,7 +117,7 @@ class Mixture:
         )
         return np.concatenate([self.weights @ chance for chance in chances])
 
-    def predict(self, x: np.ndarray) -> Prediction:
+    def summary(self, x: np.ndarray) -> Prediction:
         """In the user's units."""
         return Prediction(*np.hstack(spread(self._summary, self.chunks(x))))
 

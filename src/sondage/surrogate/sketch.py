@@ -10,9 +10,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sondage.gp.process import Members, Outlook
-from sondage.inference.belief import Belief
 from sondage.inference.local import apart
 from sondage.space.domains import Domain, settable
+from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.survey import CHOSEN_FROM, FEWEST, Sites, sites
 
 BESIDE = 128  # sites near the latest run, for when moving is dear
@@ -26,8 +26,8 @@ class Sketch(Sites):
     volumes: np.ndarray  # of the gap at each site, as a share of the space
 
     @classmethod
-    def of(cls, belief: Belief, domain: Domain, seed: int) -> "Sketch":
-        mixture, runs, space = belief.leading, belief.members.x, domain.space
+    def of(cls, mixture: Mixture, domain: Domain, seed: int) -> "Sketch":
+        runs, space = mixture.members.x, domain.space
         rng = np.random.default_rng([seed, len(runs)])
         tree = KDTree(apart(runs, space.is_choice), balanced_tree=False)
         points, areas = sites(domain.even(CHOSEN_FROM // 2, rng), space, tree, FEWEST)

@@ -17,6 +17,7 @@ from sondage.inference.belief import Belief
 from sondage.inference.local import apart
 from sondage.space.domains import Domain
 from sondage.space.space import Space
+from sondage.surrogate.mixture import Mixture
 
 FEWEST, MOST = 768, 1536  # sites
 CHOSEN_FROM = 2**14
@@ -67,8 +68,10 @@ class Survey(Sites):
     covariance: np.ndarray  # in single precision, which halves the time of a step
 
     @classmethod
-    def of(cls, belief: Belief, domain: Domain, seed: int, earlier: Sites | None) -> "Survey":
-        member, trained = belief.leading.members, belief.trained_on
+    def of(
+        cls, leading: Mixture, belief: Belief, domain: Domain, seed: int, earlier: Sites | None
+    ) -> "Survey":
+        member, trained = leading.members, belief.trained_on
         training = domain, trained, belief.leader[0].tobytes(), belief.leader[1][:trained].tobytes()
         if not (
             isinstance(earlier, Survey)
@@ -80,7 +83,7 @@ class Survey(Sites):
             tree, wanted = KDTree(apart(runs, space.is_choice)), max(4 * trained, FEWEST)
             points, areas = sites(domain.even(CHOSEN_FROM, rng), space, tree, wanted)
             codes = space.encode(points)
-            scale, noise = belief.leading.scale(codes), belief.leading.noise(codes)[0]
+            scale, noise = leading.scale(codes), leading.noise(codes)[0]
             unread = codes[:0], np.full(len(codes), np.inf), member.prior_mean(codes)[0]
             prior = _prior(member, codes, codes)
             earlier = cls(points, codes, areas, scale, noise, *unread, training, (), prior)

@@ -4,8 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from sondage.decide.conclusions import Best
 from sondage.decide.stopping import Advice
-from sondage.results import Best, Estimate
+from sondage.results import Estimate
 
 
 class Suggestion(BaseModel):

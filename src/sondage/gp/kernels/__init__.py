@@ -1,4 +1,4 @@
-"""Kernels: how alike the response is at two settings. They can be added and multiplied."""
+"""A kernel says how alike the response is at two settings. Kernels can be added and multiplied."""
 
 from sondage.gp.kernels.algebra import Kernel as Kernel
 from sondage.gp.kernels.algebra import Product as Product

@@ -1,4 +1,4 @@
-"""What a kernel is, and its sums and products."""
+"""A kernel is a covariance with named hyperparameters, and so are sums and products of kernels."""
 
 import operator
 from abc import ABC, abstractmethod
@@ -16,8 +16,9 @@ from sondage.gp.pairs import Diagonal, Pairs
 from sondage.gp.priors import LogNormal, Prior
 from sondage.parts import named, part
 
-SIGNAL = Parameter(LogNormal(1.3, 0.6), amplitude=True)
+SIGNAL = Parameter(LogNormal(1.3, 0.6), amplitude=True)  # in spreads of the readings
 SHARE = LogNormal(0.5, 1.5)  # the signal of what explains only a part, perhaps a very small one
+LEAST_EXPONENT = -100  # well above the subnormal numbers, on which arithmetic is many times slower
 
 
 class Kernel(ABC):
@@ -46,6 +47,11 @@ class Kernel(ABC):
 def variables(on: Any) -> tuple[str | int, ...]:
     """One variable or a list of them, by name or by position."""
     return (on,) if isinstance(on, str | int) else checks.listed(on, "on")
+
+
+def clipped_exp(exponent: np.ndarray) -> np.ndarray:
+    """It overwrites its argument."""
+    return np.exp(np.maximum(exponent, LEAST_EXPONENT, out=exponent), out=exponent)
 
 
 def with_signal(shape: Evaluated, theta: Theta) -> Evaluated:
@@ -98,7 +104,7 @@ def _operands(kernel: Any, kind: type[_Combination]) -> tuple[Any, ...]:
 
 @named("kernel", "sum")
 class Sum(_Combination):
-    """Independent effects, each with its own size."""
+    """A sum models independent effects, each with its own size."""
 
     def parameters(self, frame: Frame) -> Parameters:
         return self._named([as_share(kernel.parameters(frame)) for kernel in self.of])
@@ -118,7 +124,7 @@ class Sum(_Combination):
 
 @named("kernel", "product")
 class Product(_Combination):
-    """Alike only where alike in every way. One factor gives the size, and the others are shapes."""
+    """A product is high only where every factor is. One gives the size; the others are shapes."""
 
     def parameters(self, frame: Frame) -> Parameters:
         each = [kernel.parameters(frame) for kernel in self.of]
@@ -143,8 +149,8 @@ class Product(_Combination):
 
             def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 others = ([f.values[0] for f in factors if f is not one] for one in factors)
-                by_theta = [reduce(operator.mul, rest, gradient) for rest in others]
-                return self._named([f.vjp(by) for f, by in zip(factors, by_theta, strict=True)])
+                by_factor = [reduce(operator.mul, rest, gradient) for rest in others]
+                return self._named([f.vjp(by) for f, by in zip(factors, by_factor, strict=True)])
 
             return Evaluated(reduce(operator.mul, (factor.values for factor in factors)), vjp)
 

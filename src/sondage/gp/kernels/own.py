@@ -1,4 +1,4 @@
-"""A user's own kernel, and the tests that it must pass."""
+"""A user's own kernel is a function, which must prove symmetric and positive semi-definite."""
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from sondage.gp.kernels.algebra import SIGNAL, Kernel, with_signal
 from sondage.gp.pairs import Grid, Pairs
 from sondage.parts import Own
 
-DRAWS = 8
+DRAWS = 8  # from the priors, under each of which it is tested
 CLUSTERS = (1.0, 0.15, 0.02)  # widths: a fault may show only at some distances
-TOLERANCE = 1e-6
+CLUSTER_SIZE, CLUSTER_CENTRE = 16, 0.4  # points, and their place in each range
+TOLERANCE = 1e-6  # of the largest entry
 
 
 class OwnKernel(Own, Kernel, role="kernel"):
-    """`function(a, b, *, hyperparameters)` of two mappings from the variables to their values.
+    """`function(a, b, *, hyperparameters)` takes two mappings from the variables to values.
 
     If it is 1 wherever a equals b it is a correlation, and gets a learnt `signal`. Otherwise it is
     a covariance, in the square of the result's unit.
@@ -41,10 +42,11 @@ class OwnKernel(Own, Kernel, role="kernel"):
 
     def _probed(self, frame: Frame) -> np.ndarray:
         """Its matrices on some points, under draws from its priors. A faulty one is refused."""
-        rng, choices = np.random.default_rng(0), frame.choices
-        widths = np.repeat(CLUSTERS, 16)[:, None]
-        uniform = rng.random((len(widths), len(choices)))
-        x = np.where(choices, np.floor(uniform * choices), 0.4 + widths * (uniform - 0.4))
+        rng = np.random.default_rng(0)
+        widths = np.repeat(CLUSTERS, CLUSTER_SIZE)[:, None]
+        uniform = rng.random((len(widths), len(frame.axes)))
+        clustered = CLUSTER_CENTRE + widths * (uniform - CLUSTER_CENTRE)
+        x = np.where(frame.choices, np.floor(uniform * frame.choices), clustered)
         known = Hyperparameters(own.parameters(self) | {"signal": Parameter(1.0)}, frame, {}, {})
         z = rng.normal(size=(DRAWS, known.size))
         matrices = self.between(Grid(x, x), frame)(known.theta(z)).values.reshape(DRAWS, len(x), -1)

@@ -1,4 +1,4 @@
-"""Kernels for a response of known shape: one that repeats, and one that is straight."""
+"""These kernels suit a response of known shape: one that repeats, and one that is straight."""
 
 from dataclasses import dataclass
 
@@ -8,19 +8,21 @@ from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta
-from sondage.gp.kernels.algebra import SIGNAL, Kernel, variables, with_signal
+from sondage.gp.kernels.algebra import SIGNAL, Kernel, clipped_exp, variables, with_signal
 from sondage.gp.means import centred
 from sondage.gp.pairs import Pairs
 from sondage.gp.priors import LogNormal, Prior
 from sondage.parts import named, number_or_prior
 
 PERIOD = LogNormal(0.15, 1.0)  # of the range
+SMOOTHNESS = LogNormal(1.5, 0.7)  # the length scale within a period
+INTERCEPT = LogNormal(1.0, 1.0)  # relative to the signal
 
 
 @named("kernel", "periodic")
 @dataclass(frozen=True)
 class Periodic(Kernel):
-    """exp(−2 Σ sin²(π gap / period) / smoothness²).
+    """The periodic kernel is exp(−2 Σ sin²(π gap / period) / smoothness²).
 
     `period` is a number or a prior in the variables' units. By default it is learnt.
     """
@@ -43,7 +45,7 @@ class Periodic(Kernel):
         return {
             "signal": SIGNAL,
             "period": Parameter(PERIOD, len(axes), axes, given=self.period, rugged=True),
-            "smoothness": Parameter(LogNormal(1.5, 0.7), len(axes), labels=names),
+            "smoothness": Parameter(SMOOTHNESS, len(axes), labels=names),
         }
 
     def between(self, pairs: Pairs, frame: Frame) -> Formula:
@@ -51,15 +53,17 @@ class Periodic(Kernel):
 
         def covariance(theta: Theta) -> Evaluated:
             # 2 sin²(u − v) = 1 − cos(2u − 2v), which needs sines of the points and not the pairs.
-            turn, weights = 2 * np.pi / theta["period"][..., None], theta["smoothness"] ** -2
+            turn = 2 * np.pi / theta["period"][..., None]
+            weights = theta["smoothness"] ** -2
             u, v = turn * pairs.a.T[numbers], turn * pairs.b.T[numbers]
             cos_a, sin_a = pairs.left(np.cos(u)), pairs.left(np.sin(u))
             cos_b, sin_b = pairs.right(np.cos(v)), pairs.right(np.sin(v))
             nearness = cos_a * cos_b + sin_a * sin_b - 1
-            values = np.exp(np.maximum((weights[:, None] @ nearness)[:, 0], -100))
+            values = clipped_exp((weights[:, None] @ nearness)[:, 0])
 
             def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
-                by_exponent, sines = gradient * values[0], (sin_a * cos_b - cos_a * sin_b)[0]
+                by_exponent = gradient * values[0]
+                sines = (sin_a * cos_b - cos_a * sin_b)[0]
                 by_turn = -weights[0] * ((sines * pairs.gaps(numbers)) @ by_exponent)
                 return {
                     "period": -by_turn * turn[0, :, 0] / theta["period"][0],
@@ -74,7 +78,7 @@ class Periodic(Kernel):
 @named("kernel", "linear")
 @dataclass(frozen=True)
 class Linear(Kernel):
-    """A straight line or a plane: intercept² + the mean of the centred variables' products."""
+    """The linear kernel is intercept² + the mean of the centred variables' products."""
 
     on: tuple[str | int, ...] = ()
 
@@ -83,7 +87,7 @@ class Linear(Kernel):
 
     def parameters(self, frame: Frame) -> Parameters:
         frame.numbers(self.on, "A linear kernel")
-        return {"signal": SIGNAL, "intercept": Parameter(LogNormal(1.0, 1.0))}
+        return {"signal": SIGNAL, "intercept": Parameter(INTERCEPT)}
 
     def between(self, pairs: Pairs, frame: Frame) -> Formula:
         numbers = frame.numbers(self.on, "A linear kernel")

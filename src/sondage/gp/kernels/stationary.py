@@ -1,4 +1,4 @@
-"""Kernels that are functions of r² = Σ (gap / length)², with a length for each variable.
+"""Stationary kernels are functions of r² = Σ (gap / length)², with a length for each variable.
 
 The gap between two different levels of a choice is 1.
 """
@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 
 from sondage import checks
 from sondage.errors import SondageError
+from sondage.evenly import pieces
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import (
     BLOCK,
@@ -24,13 +25,15 @@ from sondage.gp.hyperparameters import (
     blocks,
     select,
 )
-from sondage.gp.kernels.algebra import SIGNAL, Kernel, variables
+from sondage.gp.kernels.algebra import SIGNAL, Kernel, clipped_exp, variables
 from sondage.gp.pairs import Grid, Pairs
 from sondage.gp.priors import LogNormal
 from sondage.parts import named
 
-LENGTH, LENGTH_SD, IDLE = 0.4, 1.1, 0.8
-CHOICE_LENGTH = 2.0
+LENGTH, LENGTH_SD = 0.4, 1.1  # the prior's median, in ranges, for two variables; the sd of its log
+IDLE_TAIL = 0.8  # added to that sd for long lengths, so that a variable can do nothing
+CHOICE_LENGTH = LogNormal(2.0, 0.8)  # in gaps between levels
+DETAIL_SD = 1.5  # of the log of the rough part's size, relative to the smooth part's
 
 Cotangents = tuple[np.ndarray, dict[str, np.ndarray]]  # a gradient by r², and one by theta
 
@@ -42,20 +45,15 @@ def matern(squared: np.ndarray, nu: float, fineness: float = 1.0) -> np.ndarray:
     exp(−r²/2) in the limit.
     """
     if nu == math.inf:
-        return _decay(squared * (-0.5 * fineness**2))
+        return clipped_exp(squared * (-0.5 * fineness**2))
     minus_s = np.sqrt(squared)
     minus_s *= -math.sqrt(2 * nu) * fineness
-    decay = _decay(minus_s.copy() if nu > 0.5 else minus_s)
+    decay = clipped_exp(minus_s.copy() if nu > 0.5 else minus_s)
     if nu == 2.5:
         minus_s -= squared * (5 / 3 * fineness**2)
     if nu > 0.5:
         decay *= np.subtract(1, minus_s, out=minus_s)
     return decay
-
-
-def _decay(exponent: np.ndarray) -> np.ndarray:
-    # Held well above the subnormal numbers, on which arithmetic is many times slower.
-    return np.exp(np.maximum(exponent, -100, out=exponent), out=exponent)
 
 
 def matern_slope(squared: np.ndarray, nu: float, fineness: float = 1.0) -> np.ndarray:
@@ -87,11 +85,11 @@ class Stationary(Kernel):
 
     def parameters(self, frame: Frame) -> Parameters:
         numbers, choices = (tuple(frame.axes[i] for i in kind) for kind in frame.columns(self.on))
-        length = LogNormal(LENGTH * math.sqrt(len(numbers + choices) / 2), LENGTH_SD, IDLE)
+        median = LENGTH * math.sqrt(len(numbers + choices) / 2)
         return {
             "signal": SIGNAL,
-            "length": Parameter(length, len(numbers), numbers),
-            "choice_length": Parameter(LogNormal(CHOICE_LENGTH, 0.8), len(choices), choices),
+            "length": Parameter(LogNormal(median, LENGTH_SD, IDLE_TAIL), len(numbers), numbers),
+            "choice_length": Parameter(CHOICE_LENGTH, len(choices), choices),
         }
 
     def variance(self, theta: Theta, x: np.ndarray, frame: Frame) -> np.ndarray:
@@ -115,9 +113,8 @@ class Stationary(Kernel):
                 # No gap along each variable is kept, since no other member would share it.
                 a, b = (x[:, numbers] / theta["length"] for x in (pairs.a, pairs.b))
                 squared = cdist(a, b, "sqeuclidean").reshape(1, -1)
-                for start in range(0, squared.size, BLOCK):
-                    block = squared[:, start : start + BLOCK]
-                    block[:] = self.profile(block, theta)
+                for part in pieces(squared.size, BLOCK):
+                    squared[:, part] = self.profile(squared[:, part], theta)
                 parts = [squared]
             else:
                 parts = [
@@ -152,7 +149,7 @@ def lengths_vjp(theta: Theta, by_weight: np.ndarray) -> dict[str, np.ndarray]:
 @named("kernel", "matern12", nu=0.5)
 @dataclass(frozen=True)
 class Matern(Stationary):
-    """`nu` is 0.5 (rough), 1.5, 2.5 or inf (smooth)."""
+    """The Matérn kernel's smoothness `nu` is 0.5 (rough), 1.5, 2.5 or inf (smooth)."""
 
     nu: float = 2.5
 
@@ -181,7 +178,7 @@ def SquaredExponential(*, on: tuple[str | int, ...] = ()) -> Matern:  # noqa: N8
 @named("kernel", "two-scale")
 @dataclass(frozen=True)
 class TwoScale(Stationary):
-    """A smooth response, plus as much fine and rough detail as the data call for.
+    """The response is smooth, plus as much fine and rough detail as the data call for.
 
     `detail` is the prior median of the rough part's size, relative to the smooth part's. Its
     length scales are `fineness` times shorter.
@@ -196,7 +193,7 @@ class TwoScale(Stationary):
         checks.positive(self.fineness, "fineness")
 
     def parameters(self, frame: Frame) -> Parameters:
-        return super().parameters(frame) | {"detail": Parameter(LogNormal(self.detail, 1.5))}
+        return super().parameters(frame) | {"detail": Parameter(LogNormal(self.detail, DETAIL_SD))}
 
     def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
         smooth, rough = matern(squared, math.inf), matern(squared, 1.5, self.fineness)
@@ -207,7 +204,8 @@ class TwoScale(Stationary):
         return smooth
 
     def profile_vjp(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Cotangents:
-        detail, smooth = theta["detail"][0], matern(squared, math.inf)
+        detail = theta["detail"][0]
+        smooth = matern(squared, math.inf)
         smooth_variance = theta["signal"][0] ** 2 / (1 + detail**2)
         lead = matern(squared, 1.5, self.fineness) @ gradient - smooth @ gradient
         slope = detail**2 * matern_slope(squared, 1.5, self.fineness) - 0.5 * smooth
@@ -218,7 +216,7 @@ class TwoScale(Stationary):
 @named("kernel", "any-smoothness")
 @dataclass(frozen=True)
 class AnySmoothness(Stationary):
-    """Matérn 5/2, plus a learnt share of Matérn 3/2 and 1/2 at a learnt finer scale.
+    """This is Matérn 5/2, plus a learnt share of Matérn 3/2 and 1/2 at a learnt finer scale.
 
     With s = √3 fineness r, the fine part is (1 + s / (1 + grit²)) e⁻ˢ, so `grit` turns it from
     once differentiable into as rough as a random walk.
@@ -227,36 +225,35 @@ class AnySmoothness(Stationary):
     def parameters(self, frame: Frame) -> Parameters:
         return super().parameters(frame) | {
             "signal": Parameter(LogNormal(1.2, 1.0), amplitude=True),
-            "detail": Parameter(LogNormal(0.3, 1.5)),
+            "detail": Parameter(LogNormal(0.3, DETAIL_SD)),
             "fineness": Parameter(LogNormal(3.0, 0.7)),
             "grit": Parameter(LogNormal(0.1, 1.5)),
         }
 
     def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
-        smooth, fine = matern(squared, 2.5), np.sqrt(squared)
+        smooth = matern(squared, 2.5)
+        fine = np.sqrt(squared)
         fine *= -math.sqrt(3) * theta["fineness"]
-        decay = _decay(fine.copy())
-        size, odds = theta["signal"] ** 2 / (1 + theta["detail"] ** 2), theta["detail"] ** 2
+        decay = clipped_exp(fine.copy())
+        odds = theta["detail"] ** 2
         fine *= -odds / (1 + theta["grit"] ** 2)
         fine += odds
         fine *= decay
         smooth += fine
-        smooth *= size
+        smooth *= theta["signal"] ** 2 / (1 + odds)
         return smooth
 
     def profile_vjp(self, squared: np.ndarray, theta: Theta, gradient: np.ndarray) -> Cotangents:
-        signal, detail, fineness, grit = (
-            theta[k][0] for k in ("signal", "detail", "fineness", "grit")
-        )
-        size, kept = signal**2 / (1 + detail**2), 1 / (1 + grit**2)
+        detail, fineness, grit = theta["detail"][0], theta["fineness"][0], theta["grit"][0]
+        size = theta["signal"][0] ** 2 / (1 + detail**2)
+        kept = 1 / (1 + grit**2)
         s = math.sqrt(3) * fineness * np.sqrt(squared)
-        decay = gradient * _decay(-s)
+        decay = gradient * clipped_exp(-s)
         by_log_s = size * detail**2 * (kept - 1 - kept * s) * s * decay
         lead = decay.sum() + kept * (s @ decay) - matern(squared, 2.5) @ gradient
-        by_squared = size * gradient * matern_slope(squared, 2.5) + by_log_s / (
-            2 * squared + 1e-300
-        )
-        return by_squared, {
+        through_smooth = size * gradient * matern_slope(squared, 2.5)
+        through_fine = by_log_s / (2 * squared + 1e-300)
+        return through_smooth + through_fine, {
             "detail": 2 * detail * size / (1 + detail**2) * lead,
             "fineness": by_log_s.sum() / fineness,
             "grit": -2 * grit * kept**2 * size * detail**2 * (s @ decay),

@@ -1,4 +1,4 @@
-"""Non-stationary kernels: the size or the length scale of the response varies over the space."""
+"""In a non-stationary kernel, the size or the length scale of the response varies with place."""
 
 import math
 from abc import abstractmethod
@@ -13,11 +13,15 @@ from sondage.errors import SondageError
 from sondage.gp import fields
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta
-from sondage.gp.kernels.algebra import Kernel
+from sondage.gp.kernels.algebra import Kernel, clipped_exp
 from sondage.gp.kernels.stationary import Matern, Stationary, inverse_squared_lengths, lengths_vjp
 from sondage.gp.pairs import Pairs
 from sondage.gp.priors import LogNormal, Normal, Prior
 from sondage.parts import named, part
+
+# With no heights at all the likelihood is at a saddle, which is no place to start.
+HEIGHT, HEIGHT_START = Normal(0, 0.5), 0.4
+WIDTH_SD = 0.3  # of the log, about the width at which neighbouring bumps overlap
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,15 @@ class _Varying(Kernel):
 
 
 def _at_both_ends(of: Callable[[np.ndarray], Formula], pairs: Pairs) -> "Callable[[Theta], _Ends]":
-    first, second = of(pairs.a), None if pairs.b is pairs.a else of(pairs.b)
-    return lambda theta: _Ends(pairs, first(theta), second and second(theta))
+    first = of(pairs.a)
+    if pairs.b is pairs.a:
+        return lambda theta: _Ends(pairs, first(theta), None)
+    second = of(pairs.b)
+    return lambda theta: _Ends(pairs, first(theta), second(theta))
 
 
 class _Ends:
-    """A function of the points, at the two ends of each pair."""
+    """This holds a function of the points at the two ends of each pair."""
 
     def __init__(self, pairs: Pairs, at_a: Evaluated, at_b: Evaluated | None) -> None:
         self.pairs, self.at_a, self.at_b = pairs, at_a, at_b
@@ -68,7 +75,7 @@ class _Ends:
 
 
 class _Modulated(_Varying):
-    """f(a) f(b) k(a, b)."""
+    """A modulated kernel is f(a) f(b) k(a, b)."""
 
     @abstractmethod
     def _height(self, x: np.ndarray, frame: Frame) -> Formula: ...
@@ -93,7 +100,7 @@ class _Modulated(_Varying):
 
 @named("kernel", "nonstationary")
 class Nonstationary(_Modulated):
-    """Noack and Reyes' equations 9 and 10: f(x) = Σ height_i exp(−‖x_i − x‖ width²).
+    """This is Noack and Reyes' (2023) equations 9 and 10: f(x) = Σ height_i exp(−‖x_i − x‖ width²).
 
     The `size` centres x_i are spread evenly, and distances are in shares of each range.
     """
@@ -110,19 +117,15 @@ class Nonstationary(_Modulated):
     def _added(self, frame: Frame) -> Parameters:
         dimensions = len(frame.numbers((), "The non-stationary kernel"))
         size = self._size(frame)
-        # At this width neighbours overlap. With no heights at all the likelihood is at a saddle.
-        width = LogNormal(math.sqrt(size ** (1 / dimensions)), 0.3)
-        return {
-            "width": Parameter(width),
-            "height": Parameter(Normal(0, 0.5), size, start=0.4),
-        }
+        width = LogNormal(math.sqrt(size ** (1 / dimensions)), WIDTH_SD)
+        return {"width": Parameter(width), "height": Parameter(HEIGHT, size, start=HEIGHT_START)}
 
     def _height(self, x: np.ndarray, frame: Frame) -> Formula:
-        numbers = frame.columns(())[0]
+        numbers, _ = frame.columns(())
         distances = cdist(x[:, numbers], evenly.sequence(len(numbers), self._size(frame)))
 
         def height(theta: Theta) -> Evaluated:
-            bumps = np.exp(np.maximum(-(theta["width"][..., None] ** 2) * distances, -100))
+            bumps = clipped_exp(-(theta["width"][..., None] ** 2) * distances)
 
             def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 fading = gradient @ (bumps[0] * distances) @ theta["height"][0]
@@ -136,7 +139,7 @@ class Nonstationary(_Modulated):
 @named("kernel", "varying-signal")
 @dataclass(frozen=True)
 class VaryingSignal(_Modulated):
-    """The regularised form of `Nonstationary`: f = exp(field), which is 1 unless the data object.
+    """This is `Nonstationary` regularised: f = exp(field), which is 1 unless the data object.
 
     `sd` is the prior spread of log f.
     """
@@ -153,7 +156,7 @@ class VaryingSignal(_Modulated):
 @named("kernel", "varying-length")
 @dataclass(frozen=True)
 class VaryingLength(_Varying):
-    """Paciorek's kernel, where the lengths of all the numbers are f = exp(field) times longer.
+    """In Paciorek and Schervish's (2004) kernel, the numbers' lengths are scaled by f = exp(field).
 
     With m the mean of f² at the two points, it is (f_a f_b / m)^(d/2) k(r² / m).
     """
@@ -174,7 +177,9 @@ class VaryingLength(_Varying):
         return self.of.variance(theta, x, frame)
 
     def between(self, pairs: Pairs, frame: Frame) -> Formula:
-        gaps, d = self.of.squared_gaps(pairs, frame), len(frame.columns(self.of.on)[0])
+        gaps = self.of.squared_gaps(pairs, frame)
+        numbers, _ = frame.columns(self.of.on)
+        d = len(numbers)
         factors = _at_both_ends(
             lambda x: fields.factor(x, frame, self._size(frame), "length_field"), pairs
         )
@@ -192,9 +197,8 @@ class VaryingLength(_Varying):
                 by_weight = np.append(gaps[:d] @ (by_squared / mean[0]), gaps[d:] @ by_squared)
                 by_log = gradient * values[0]
                 by_mean = -(by_squared * stretched[0] + d / 2 * by_log) / mean[0]
-                by_theta |= f.vjp(
-                    *(d / 2 * by_log / s[0] + by_mean * s[0] for s in (f.left, f.right))
-                )
+                by_ends = [d / 2 * by_log / end[0] + by_mean * end[0] for end in (f.left, f.right)]
+                by_theta |= f.vjp(*by_ends)
                 by_theta["signal"] = 2 * by_log.sum() / theta["signal"][0]
                 return by_theta | lengths_vjp(theta, by_weight)
 

@@ -1,5 +1,5 @@
-"""A belief for many runs, in time and memory that grow in proportion to them.
+"""A belief for many runs takes time and memory that grow in proportion to them.
 
 The hyperparameters are learnt from a sample of the runs. The posterior then takes in all of them,
-through nearest neighbours or through anchors, whichever is closer to the exact one.
+by Vecchia's nearest neighbours or by FITC's inducing points, whichever foretells them better.
 """

@@ -1,0 +1,17 @@
+"""A strategy for each kind of goal. Every module here is loaded, and so enters its goals."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
+
+from sondage.decide.strategies.front import Front
+from sondage.decide.strategies.strategy import GOALS as GOALS
+from sondage.decide.strategies.strategy import Goal as Goal
+from sondage.decide.strategies.strategy import Strategy as Strategy
+
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")
+
+
+def strategy_for(goals: Sequence[Goal]) -> Strategy:
+    return goals[0].strategy() if len(goals) == 1 else Front.of(goals)

@@ -1,0 +1,110 @@
+"""A map: the result everywhere, learnt by integrated variance reduction."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sondage.decide import acquisitions, repeats
+from sondage.decide.acquisitions import Acquisition, Integrated, IntegratedVariance
+from sondage.decide.conclusions import Best, Conclusion, FoundMap, Gauge
+from sondage.decide.sites import best_site
+from sondage.decide.state import Proposal, State
+from sondage.decide.stopping import Advice, Stop, Tally
+from sondage.decide.strategies.strategy import Goal, Strategy
+from sondage.errors import SondageError
+from sondage.inference.model import Model
+from sondage.inference.training import RETRAIN_AFTER
+from sondage.space.space import Space
+
+IMPROVEMENTS = (
+    acquisitions.EGU,
+    acquisitions.ExpectedImprovement,
+    acquisitions.ProbabilityOfImprovement,
+)
+DESIGN_FACTOR = 2  # a map's initial design, against an optimum's
+EARLIEST_STOP = 2  # initial designs: before that, a low error is not believed
+
+
+@dataclass(frozen=True)
+class Map(Goal, key="map"):
+    """Learn a result everywhere, with the least mean squared error."""
+
+    def strategy(self) -> Strategy:
+        return Mapper(self)
+
+
+class Mapper(Strategy):
+    covers_space, rehearsal_runs = True, 400
+
+    def usual_acquisition(self, is_listed: bool) -> Acquisition:
+        return IntegratedVariance()
+
+    def require(self, acquisition: Acquisition, stop: Stop, is_listed: bool) -> None:
+        if isinstance(acquisition, IMPROVEMENTS):
+            raise SondageError(f"The {acquisition.title} needs a goal to maximise or minimise.")
+        if stop.gain_below:
+            raise SondageError(
+                "gain_below is for an optimum. A map or region stops at error_below."
+            )
+
+    def completed(self, model: Model, is_listed: bool) -> Model:
+        return model.for_maps()
+
+    def design_size(self, space: Space) -> int:
+        return DESIGN_FACTOR * super().design_size(space)
+
+    def centre_replicates(self, initial_runs: int) -> int:
+        return 0
+
+    def propose(self, state: State) -> Iterator[Proposal | None]:
+        yield repeats.unexplained(state)
+        if isinstance(acquisition := state.problem.acquisition, Integrated):
+            found = best_site(state, acquisition)
+        else:
+            found = state.search().highest(state.history.pending, state.where, state.usable)
+        if found:
+            why = state.largest(acquisition.title, f"{found.score:.4g}")
+            yield Proposal(found.point, "score", why)
+
+    def conclude(self, state: State) -> Conclusion:
+        return FoundMap(self.error(state))
+
+    def best(self, state: State) -> Best:
+        raise SondageError("A map or a region has no best settings. Use predict or region.")
+
+    def error(self, state: State) -> float | None:
+        """The root mean square error that the model expects of its own mean."""
+        if (survey := state.survey) is None:
+            return None
+        variance = survey.scale * survey.variance * state.model.frame.slope(survey.mean) ** 2
+        return float(np.sqrt(survey.areas @ variance))
+
+    def error_in_words(self, state: State, error: float) -> str:
+        return f"The map's expected error is {state.result.show(error)}"
+
+    def gauge(self, state: State, stop: Stop) -> Gauge:
+        caption = "The error that the model expected of its own map, before each run."
+        return Gauge("error", caption, state.result.unit, stop.error_below)
+
+    def may_stop(self, tally: Tally) -> bool:
+        # The errors are read from the log, where they cost no wait for a training.
+        return _has_settled(tally.errors, tally)
+
+    def advise(self, state: State, tally: Tally) -> Advice:
+        error = self.error(state) or 0.0
+        found = self.error_in_words(state, error)
+        if _has_settled({**tally.errors, len(state.history.tried): error}, tally):
+            return Advice(True, f"{found}, and has stayed below the limit.", error=error)
+        is_low = error < (tally.stop.error_below or 0)
+        caution = " That is low, but has not been so for long." if is_low else ""
+        return Advice(False, f"{found}.{caution}", error=error)
+
+
+def _has_settled(errors: Mapping[int, float], tally: Tally) -> bool:
+    """An early belief is too sure of itself, so the error must stay low through a training."""
+    if not (wanted := tally.stop.error_below):
+        return False
+    last_high = max((count for count, error in errors.items() if error >= wanted), default=0)
+    low = [count for count in errors if count > max(last_high, EARLIEST_STOP * tally.initial_runs)]
+    return bool(low) and max(low) > RETRAIN_AFTER * min(low) + 1

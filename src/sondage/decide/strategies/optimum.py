@@ -1,0 +1,205 @@
+"""The search for the largest or the smallest result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sondage.decide import repeats
+from sondage.decide.acquisitions import EGU, Acquisition, ExpectedImprovement
+from sondage.decide.conclusions import Best, Conclusion, Gauge
+from sondage.decide.gain import improvement
+from sondage.decide.search import top
+from sondage.decide.state import DECIDING, Proposal, State
+from sondage.decide.stopping import Advice, Stop, Tally, gain_has_settled
+from sondage.decide.strategies.strategy import Goal, Strategy
+from sondage.errors import NoneWithinLimits, SondageError
+from sondage.gp.frame import Frame
+from sondage.gp.kernels import TwoScale
+from sondage.gp.means import MainEffects
+from sondage.gp.noise import Learnt
+from sondage.inference.model import Model
+from sondage.results import Result, limits_in_words
+
+NEGLIGIBLE = 1e-6  # of the readings' spread: a gain that is not worth a run
+DEFAULT_GAIN = 0.002  # of the readings' spread: below it, the advice is to stop
+VAGUE = 16.0  # an answer whose sd is this many times the threshold is not yet an answer
+# The best point is where the model's own errors flatter most, so its interval needs this much more.
+SELECTION = 1.3
+LIKELIEST, NO_CHANCE = 4, 1e-12  # runs near which the limits are sought; a chance that rounds to 0
+# Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
+# It then takes over part of the scatter that would be put down to noise.
+FOR_A_LIST = {
+    "kernel": TwoScale(detail=0.25, fineness=16),
+    "mean": MainEffects(),
+    "noise": Learnt(typical=0.07),
+}
+
+
+@dataclass(frozen=True)
+class Objective(Goal):
+    """A goal that ranks the results, and so can be one of several. Its utility is latent."""
+
+    def strategy(self) -> Strategy:
+        return Optimum(self)
+
+    def best_in_words(self, result: Result) -> str:
+        return "best settings found"
+
+    def merit(self, values: np.ndarray) -> np.ndarray:
+        """Of results in the user's units. More is better."""
+        return self.sign * values
+
+    def utility(self, frame: Frame, means: np.ndarray, sds: np.ndarray) -> np.ndarray:
+        """Its expectation, under each normal."""
+        return means
+
+    def excess(
+        self, frame: Frame, means: np.ndarray, sds: np.ndarray, levels: np.ndarray
+    ) -> np.ndarray:
+        """E max(0, utility − level)."""
+        return improvement(means - levels, sds)
+
+
+@dataclass(frozen=True)
+class Maximize(Objective, key="maximize"):
+    """Find the settings at which a result is largest."""
+
+    is_sought = True
+
+
+@dataclass(frozen=True)
+class Minimize(Objective, key="minimize"):
+    """Find the settings at which a result is smallest."""
+
+    sign, is_sought = -1, True
+
+
+class Optimum(Strategy):
+    goals: tuple[Objective, ...]
+    has_best = True
+
+    def usual_acquisition(self, is_listed: bool) -> Acquisition:
+        # Rows of a list differ in ways that no model foresees, so a tried one is the safe answer.
+        return EGU("tried" if is_listed else "space")
+
+    def require(self, acquisition: Acquisition, stop: Stop, is_listed: bool) -> None:
+        if acquisition.sign * (sign := self.goals[0].sign) < 0:
+            wanted, aim = ("upper", "maximise") if sign > 0 else ("lower", "minimise")
+            raise SondageError(f'To {aim}, the acquisition must be "{wanted}-confidence-bound".')
+        if stop.error_below:
+            raise SondageError(
+                "error_below is for a map or region. An optimum stops at gain_below."
+            )
+
+    def completed(self, model: Model, is_listed: bool) -> Model:
+        is_rough = is_listed and not model.kernel
+        return (model.with_usual(**FOR_A_LIST) if is_rough else model).completed()
+
+    def propose(self, state: State) -> Iterator[Proposal | None]:
+        if self.goals[0].is_sought:
+            yield repeats.too_good(state)
+        if state.limits.on_results and not len(state.eligible):
+            yield _within_limits(state)
+        yield self.steer(state)
+
+    def steer(self, state: State) -> Proposal | None:
+        acquisition, search = state.problem.acquisition, state.search()
+        within = state.history.pending, state.where, state.usable_apart
+        is_a_gain = isinstance(acquisition, EGU | ExpectedImprovement)
+        # Whatever steers, it is the gain in the best result that says when to stop.
+        gainful = search.most_gainful(
+            acquisition if is_a_gain else EGU(acquisition.decisions), *within
+        )
+        if gainful is None:
+            return None
+        if is_a_gain:
+            is_negligible = gainful.score < NEGLIGIBLE * state.model.frame.spread
+            return None if is_negligible else for_gain(state, *gainful)
+        if (chosen := search.highest(*within)) is None:
+            return None
+        why = state.largest(acquisition.title, f"{chosen.score:.4g}")
+        return Proposal(chosen.point, "score", why, gainful.score)
+
+    def conclude(self, state: State) -> Conclusion:
+        return self.best(state)
+
+    def decision(self, state: State) -> np.ndarray:
+        """The point to recommend."""
+        return state.search(DECIDING).decision()
+
+    def best(self, state: State) -> Best:
+        require_limits_met(state)
+        goal, point, met = self.goals[0], self.decision(state), state.history.met
+        readings = state.models.observed[goal.result].values[met | ~met.any()]
+        others = [name for name, seen in state.models.observed.items() if seen.runs]
+        return Best(
+            **vars(state.estimate(goal.result, point, SELECTION)),
+            at=state.domain.space.settings(point),
+            observed=float(readings[goal.merit(readings).argmax()]),
+            others={name: state.estimate(name, point) for name in others[1:]},
+        )
+
+    def may_stop(self, tally: Tally) -> bool:
+        return bool(tally.stop.gain_below)
+
+    def gauge(self, state: State, stop: Stop) -> Gauge:
+        caption = "What each run was expected to add to the best result."
+        return Gauge("gain", caption, state.result.unit, _threshold(state, stop))
+
+    def advise(self, state: State, tally: Tally) -> Advice:
+        proposal, limits = state.proposal, limits_in_words(state.problem.results)
+        if proposal.checks is not None:
+            return Advice(
+                False, f"Run {proposal.checks} looks too good to be true, and needs a repeat."
+            )
+        if limits and not len(state.eligible) and proposal.motive in ("limits", "gap"):
+            return Advice(False, f"No run keeps to the limits yet ({limits}), so one is sought.")
+        return self.weigh(state, tally)
+
+    def weigh(self, state: State, tally: Tally) -> Advice:
+        """Whether the next run is worth making."""
+        expected, threshold = state.proposal.gain or 0.0, _threshold(state, tally.stop)
+        gain, limit = state.result.show(expected), state.result.show(threshold)
+        if not gain_has_settled({**tally.gains, len(state.history.tried): expected}, threshold):
+            caution = " That is low, but has not been so for long." if expected < threshold else ""
+            return Advice(False, f"The next run is expected to gain {gain}.{caution}", expected)
+        if not state.model.stands_out():
+            return Advice(False, "There is no signal yet above the noise.", expected)
+        if self.best(state).sd > VAGUE * threshold:
+            reason = f"A run should gain only {gain}, but the best result is still uncertain."
+            return Advice(False, reason, expected)
+        reason = f"The expected gain from a run has stayed below {limit}, and is now {gain}."
+        return Advice(True, reason, expected)
+
+
+def for_gain(state: State, point: np.ndarray, gain: float) -> Proposal:
+    quantity = f"{state.problem.acquisition.title} in the best {state.problem.result}"
+    return Proposal(point, "gain", state.largest(quantity, state.result.show(gain)), gain)
+
+
+def require_limits_met(state: State) -> None:
+    _ = state.model  # which says so, if there are no results at all
+    if not (limits := limits_in_words(state.problem.results)):
+        return
+    if not (len(state.eligible) and (state.limits.on_results or state.history.met.any())):
+        unread = [name for name, seen in state.models.observed.items() if not seen.runs]
+        remarks = "".join(f" No {name} has been read." for name in unread)
+        raise NoneWithinLimits(f"No run keeps to the limits yet: {limits}.{remarks}")
+
+
+def _threshold(state: State, stop: Stop) -> float:
+    return stop.gain_below or DEFAULT_GAIN * state.model.frame.spread
+
+
+def _within_limits(state: State) -> Proposal | None:
+    """Until a run keeps to the limits on the results, nothing else matters."""
+    search, tried = state.search(), state.history.tried
+    centres = top(tried, state.limits.chance(tried), LIKELIEST)
+    found = search.best(
+        lambda points: np.ones(len(points)), centres, state.where, state.usable_apart
+    )
+    if found is None or found.score <= NO_CHANCE:  # then a gap is as good a guess
+        return None
+    why = f"No run keeps to the limits yet. This one is likeliest to: {found.score:.0%}."
+    return Proposal(found.point, "limits", why)
