@@ -1,9 +1,10 @@
 """Parts, such as kernels and acquisitions, to and from their names and options.
 
-A built-in part is a dataclass that `named` has entered under its role. A user's own is a plain
-function, which an `Own` of that role wraps and `module:name` spells.
+A built-in part is a dataclass that `named` has entered under its role. A user's own is a subclass
+of the role's `base`, or a plain function that an `Own` wraps. `module:name` spells either.
 """
 
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
@@ -18,7 +19,18 @@ from sondage.errors import SondageError
 Kind = TypeVar("Kind", bound=type)
 
 _NAMED: dict[str, dict[str, partial[Any]]] = defaultdict(dict)
+_BASES: dict[str, type] = {}
 _OWN: dict[str, type["Own"]] = {}
+
+
+def base(role: str) -> Callable[[Kind], Kind]:
+    """Enters the class whose subclasses can play a role."""
+
+    def enter(kind: Kind) -> Kind:
+        _BASES[role] = kind
+        return kind
+
+    return enter
 
 
 def named(role: str, name: str, **fixed: Any) -> Callable[[Kind], Kind]:
@@ -43,6 +55,8 @@ class Own:
         cls.role, _OWN[role] = role, cls
 
     def __post_init__(self) -> None:
+        if isinstance(self.function, references.Absent):
+            return  # it may stand for a class, whose options can be anything
         options = {name: number_or_prior(given, name) for name, given in self.options.items()}
         object.__setattr__(self, "options", options)
 
@@ -59,6 +73,11 @@ class Own:
         return partial(cls, options=options) if function is None else cls(function, options)
 
 
+def built_in(role: str) -> dict[str, Any]:
+    """The classes, by their names."""
+    return {name: maker.func for name, maker in _NAMED[role].items()}
+
+
 def number_or_prior(given: Any, what: str) -> Any:
     if isinstance(given, Mapping) or is_dataclass(given):
         return part(given, "prior")
@@ -68,7 +87,10 @@ def number_or_prior(given: Any, what: str) -> Any:
 def part(given: Any, role: str) -> Any:
     """A part from itself, a function, a name, or a table of its `name` and options."""
     known = _NAMED[role]
-    if type(given) in (_OWN.get(role), *(maker.func for maker in known.values())):
+    if type(given) in (_OWN.get(role), *built_in(role).values()):
+        return given
+    if isinstance(given, _BASES.get(role, ())):
+        spelling(given)  # one that could not be logged is refused now, and not with a result
         return given
     options = dict(given) if isinstance(given, Mapping) else {"name": given}
     name = options.pop("name", None)
@@ -78,6 +100,8 @@ def part(given: Any, role: str) -> Any:
         if name.role != role:
             raise SondageError(f"{name.label} was made as a {name.role}, not as a {role}.")
         return _OWN[role](name.function, {**name.options, **options})
+    if isinstance(name, type) and issubclass(name, _BASES.get(role, ())) and _is_users(name):
+        return part(_made(name, options), role)
     if isinstance(name, type):
         raise SondageError(f"The {role} {name.__name__} needs its brackets: {name.__name__}().")
     if role in _OWN and callable(name):
@@ -92,6 +116,9 @@ def spelling(given: Any) -> Any:
         # A decorated function brings its priors along when it is imported.
         name, whole = references.of(given.function), references.namesake(given.function) == given
         return name if whole or not given.options else {"name": name, **spelling(given.options)}
+    if _is_users(type(given)):
+        name, options = references.of(type(given)), spelling(_arguments(given))
+        return {"name": name} | options if options else name
     if is_dataclass(given):
         name, maker = next(
             (name, maker)
@@ -103,15 +130,59 @@ def spelling(given: Any) -> Any:
         return {"name": name} | options if options else name
     if isinstance(given, Mapping):
         return {key: spelling(value) for key, value in given.items()}
-    if isinstance(given, tuple):
+    if isinstance(given, tuple | list):
         return [spelling(value) for value in given]
-    return references.of(given) if callable(given) else np.asarray(given).tolist()
+    if callable(given):
+        return references.of(given)
+    if given is not None and np.asarray(given).dtype.kind not in "biufU":
+        raise SondageError(f"An option must be numbers, text, a part or a function, not {given!r}.")
+    return np.asarray(given).tolist()
+
+
+def _is_users(kind: type) -> bool:
+    if issubclass(kind, Own) or not issubclass(kind, tuple(_BASES.values())):
+        return False
+    return not any(kind in built_in(role).values() for role in _BASES)
+
+
+def _parameters(kind: type) -> dict[str, inspect.Parameter]:
+    declared = inspect.signature(kind).parameters
+    return {k: p for k, p in declared.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def _arguments(given: Any) -> dict[str, Any]:
+    """Those that would make a user's part again."""
+    kind, declared = type(given), _parameters(type(given))
+    if lost := [name for name in declared if not hasattr(given, name)]:
+        raise SondageError(
+            f"{kind.__name__} must keep its argument {lost[0]} as self.{lost[0]}, as a dataclass "
+            "does, so that the campaign can record it."
+        )
+    values = {name: getattr(given, name) for name in declared}
+    return {k: value for k, value in values.items() if repr(value) != repr(declared[k].default)}
+
+
+def _made(kind: type, options: Mapping[str, Any]) -> Any:
+    """An option that is declared to be a part, such as a prior, is read as one."""
+    declared, arguments = _parameters(kind), dict(options)
+    for name, given in options.items():
+        wanted = declared[checks.among(name, declared, f"For {kind.__name__}, the option")]
+        hint = wanted.annotation if isinstance(wanted.annotation, type) else type(wanted.default)
+        for role in _NAMED:
+            if issubclass(hint, (_BASES.get(role, ()), *built_in(role).values())):
+                arguments[name] = part(given, role)
+    try:
+        return kind(**arguments)
+    except TypeError as error:
+        raise SondageError(f"{kind.__name__} cannot be made: {error}.") from error
 
 
 def inside(given: Any) -> Iterator[Any]:
     """The value itself and all that it holds, at any depth."""
     yield given
-    if is_dataclass(given):
+    if _is_users(type(given)):
+        given = _arguments(given)
+    elif is_dataclass(given):
         given = tuple(getattr(given, f.name) for f in fields(given))
     if isinstance(given, Mapping | tuple):
         for value in given.values() if isinstance(given, Mapping) else given:
@@ -125,7 +196,10 @@ def functions(given: Any) -> list[Callable[..., Any]]:
 
 def fingerprints(given: Any) -> list[str]:
     """They change when the user's code in a value does."""
-    return list(map(references.fingerprint, functions(given)))
+    kinds = [kind for value in inside(given) for kind in type(value).__mro__ if _is_users(kind)]
+    members = [member for kind in kinds for member in vars(kind).values()]
+    constants = [repr(member) for member in members if isinstance(member, int | float)]
+    return [*map(references.fingerprint, functions(given) + members), *constants]
 
 
 def from_table(

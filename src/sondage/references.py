@@ -1,4 +1,4 @@
-"""Users' functions to and from `module:name`."""
+"""Users' functions and classes to and from `module:name`."""
 
 import hashlib
 import inspect
@@ -39,8 +39,12 @@ def of(function: Callable[..., Any]) -> str:
     """Where no import would give this very function, the name is in angle brackets."""
     if isinstance(function, Absent):
         return function.reference
-    module, name, found = getattr(function, "__module__", ""), name_of(function), namesake(function)
-    importable = getattr(found, "function", found) is function
+    module, name = getattr(function, "__module__", ""), name_of(function)
+    if isinstance(function, type):
+        importable = function.__qualname__ == name
+    else:
+        found = namesake(function)
+        importable = getattr(found, "function", found) is function
     return f"{module}:{name}" if importable else f"{module}:<{name.strip('<>')}>"
 
 

@@ -1,5 +1,6 @@
 """The commands that look after a campaign's folder."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -41,3 +42,11 @@ def trust(
     (trust.revoke if revoke else trust.grant)(folder)
     sentence = f"{folder} is {'no longer ' if revoke else ''}trusted."
     show(({"path": str(folder), "trusted": not revoke}, [sentence]), as_json)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of campaign.toml, for an editor to check and complete it with."""
+    from sondage.spec.schema import schema
+
+    print(json.dumps(schema(), indent=2))

@@ -14,7 +14,7 @@ from sondage.decide.gain import gain_in_utility, improvement
 from sondage.gp import own
 from sondage.gp.frame import Columns, Frame
 from sondage.gp.priors import Prior
-from sondage.parts import Own, named
+from sondage.parts import Own, base, named
 from sondage.surrogate.mixture import Mixture
 
 Score = Callable[[np.ndarray], np.ndarray]
@@ -38,8 +38,9 @@ class Situation:
         return float(frame.slope(self.mixture.mean(self.decisions[:1]))[0])
 
 
+@base("acquisition")
 class Acquisition(ABC):
-    title: ClassVar[str]
+    title: ClassVar[str] = "score"
     decisions = "space"  # where `best` may lie
     sign: ClassVar[int] = 0  # 1 if it makes no sense when minimising, and −1 when maximising
     is_gain: ClassVar[bool] = True  # is it never negative, so that a cost can divide it?

@@ -12,7 +12,7 @@ from sondage.gp import own
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta
 from sondage.gp.priors import LogNormal
-from sondage.parts import Own, named
+from sondage.parts import Own, base, named
 
 # The prior size of each kind of coefficient, in spreads of the readings.
 BOWL = OFFSET = Parameter(LogNormal(0.3, 1.0), amplitude=True)
@@ -22,6 +22,7 @@ HARMONICS = np.array([1, 1, 0.7, 0.5, 0.3])  # the sizes of cos(πx), cos(2πx),
 TURNS = np.pi * np.arange(1, len(HARMONICS) + 1)
 
 
+@base("mean")
 class Mean:
     level_variance = 1.5  # of the constant term's prior, in squared spreads
 

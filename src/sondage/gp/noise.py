@@ -16,7 +16,7 @@ from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta, count
 from sondage.gp.priors import LogNormal
 from sondage.lazy import cached_property
-from sondage.parts import Own, named
+from sondage.parts import Own, base, named
 
 SUSPICIOUS = 7.0  # a run is an outlier from this many times the ordinary variance
 
@@ -28,6 +28,7 @@ LOG_INFLATIONS = (-3.5, 24)  # the ends of the Student-t grid, which holds to 30
 FIELD_SIZE = 24  # basis functions, by default
 
 
+@base("noise")
 class Noise:
     def stated(self, y: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The variances that are known before any fitting, in the user's units; NaN elsewhere."""

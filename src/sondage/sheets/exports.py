@@ -11,8 +11,8 @@ from sondage.spec.columns import match, units_of, with_units
 from sondage.spec.specification import Spec
 from sondage.store.run_table import RunTable
 from sondage.store.store import Store
-from sondage.tables import reader, writer
-from sondage.tables.cells import TITLE, Columns
+from sondage.tables import formats, reader, writer
+from sondage.tables.cells import Columns
 from sondage.tables.reader import Sheet
 from sondage.tables.units import conflict, with_unit, without_unit
 
@@ -35,7 +35,7 @@ def _suits(column: str, unit: str) -> bool:
 
 def source_of(path: Path) -> str:
     """What the reader will call a sheet that is written here."""
-    return reader.source_of(path, TITLE * (path.suffix.lower() == ".xlsx"))
+    return reader.source_of(path, formats.for_writing(path).title)
 
 
 def export(path: Path, columns: Columns, store: Store, spec: Spec, run_table: RunTable) -> None:
@@ -50,7 +50,7 @@ def require_replaceable(
     """It may be replaced if Sondage could have written it, and it holds nothing new."""
     if store.file and store.file.candidates and path.resolve() == store.file.candidates.resolve():
         raise SondageError(f"{path} is the campaign's list of candidates. Choose another name.")
-    writer.require_table_name(path)
+    formats.for_writing(path)
     if not path.exists() or not path.stat().st_size:
         return
     with suppress(SondageError):

@@ -37,6 +37,8 @@ MAX_VARIABLES, MAX_RESULTS, MAX_RULES, MAX_GOALS = 200, 200, 500, 4
 
 @dataclass(frozen=True, eq=False)
 class Spec:
+    """A campaign: its variables, its goal and its options."""
+
     variables: Mapping[str, Any]  # each a Variable once checked
     goal: Goal  # given as one or a list; the first once checked
     rules: Sequence[str | Callable[[Settings], bool]] = ()

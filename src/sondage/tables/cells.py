@@ -1,5 +1,6 @@
 """What every format of table is read into, and the limits on its size."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 MAX_BYTES = 100 * 2**20
@@ -44,3 +45,17 @@ class Page(NamedTuple):
     merged: frozenset[tuple[int, int]] = frozenset()  # line and column of cells that continue one
     is_hidden: bool = False
     has_extras: bool = False  # such as comments or charts, which are not read
+
+    @classmethod
+    def of(cls, rows: Iterable[Sequence[Any]]) -> "Page":
+        """From plain values, with the headings first."""
+        lines = (
+            Line(number, list(map(_cell, row)), len(row)) for number, row in enumerate(rows, 1)
+        )
+        return cls([line for line in lines if any(cell is not None for cell in line.cells)])
+
+
+def _cell(value: Any) -> Cell:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value)
+    return None if value is None else str(value).strip() or None

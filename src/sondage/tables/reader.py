@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sondage import checks
 from sondage.errors import SondageError
-from sondage.tables import grids, numbers, text
-from sondage.tables.cells import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Cell, Line, Page
+from sondage.tables import formats, numbers, text
+from sondage.tables.cells import MAX_BYTES, MAX_COLUMNS, Cell, Line, Page
 from sondage.tables.statistics import LABEL
 from sondage.tables.units import without_unit
 
@@ -116,17 +116,7 @@ def _pages(path: Path, encoding: str | None) -> list[Page]:
         raise SondageError(f"It cannot be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise SondageError(f"It is over the limit of {MAX_BYTES // 2**20} MB.")
-    if path.suffix.lower() == ".npz":
-        return [grids.page(data)]
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise SondageError("It is an old .xls workbook, or has a password. Save it as plain .xlsx.")
-    if data.startswith(b"PK\x03\x04"):
-        from sondage.tables import workbook
-
-        return workbook.pages(data)
-    if data.count(b"\n") > MAX_ROWS:
-        raise SondageError(f"It is over the limit of {MAX_ROWS} rows.")
-    return [text.page(data, encoding)]
+    return formats.for_reading(path, data).pages(data, encoding)
 
 
 def _filled(line: Line) -> list[Cell]:

@@ -1,16 +1,14 @@
 """A strategy for each kind of goal. Every module here is loaded, and so enters its goals."""
 
 from collections.abc import Sequence
-from importlib import import_module
-from pkgutil import iter_modules
 
 from sondage.decide.strategies.front import Front
 from sondage.decide.strategies.strategy import GOALS as GOALS
 from sondage.decide.strategies.strategy import Goal as Goal
 from sondage.decide.strategies.strategy import Strategy as Strategy
+from sondage.plugins import load_modules
 
-for _module in iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
+load_modules(__name__)
 
 
 def strategy_for(goals: Sequence[Goal]) -> Strategy:

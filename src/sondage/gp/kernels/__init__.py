@@ -9,7 +9,11 @@ from sondage.gp.kernels.shapes import Periodic as Periodic
 from sondage.gp.kernels.stationary import AnySmoothness as AnySmoothness
 from sondage.gp.kernels.stationary import Matern as Matern
 from sondage.gp.kernels.stationary import SquaredExponential as SquaredExponential
+from sondage.gp.kernels.stationary import Stationary as Stationary
 from sondage.gp.kernels.stationary import TwoScale as TwoScale
 from sondage.gp.kernels.varying import Nonstationary as Nonstationary
 from sondage.gp.kernels.varying import VaryingLength as VaryingLength
 from sondage.gp.kernels.varying import VaryingSignal as VaryingSignal
+from sondage.plugins import load_modules
+
+load_modules(__name__)

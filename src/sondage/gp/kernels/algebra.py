@@ -14,13 +14,14 @@ from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameter, Parameters, Theta
 from sondage.gp.pairs import Diagonal, Pairs
 from sondage.gp.priors import LogNormal, Prior
-from sondage.parts import named, part
+from sondage.parts import base, named, part
 
 SIGNAL = Parameter(LogNormal(1.3, 0.6), amplitude=True)  # in spreads of the readings
 SHARE = LogNormal(0.5, 1.5)  # the signal of what explains only a part, perhaps a very small one
 LEAST_EXPONENT = -100  # well above the subnormal numbers, on which arithmetic is many times slower
 
 
+@base("kernel")
 class Kernel(ABC):
     @abstractmethod
     def parameters(self, frame: Frame) -> Parameters: ...

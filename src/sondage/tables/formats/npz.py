@@ -6,10 +6,16 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from sondage.errors import SondageError
-from sondage.tables.cells import MAX_BYTES, Line, Page
+from sondage.tables.cells import MAX_BYTES, Page
+from sondage.tables.formats.format import Format
 
 
-def page(data: bytes) -> Page:
+class Npz(Format, suffix=".npz"):
+    def pages(self, data: bytes, encoding: str | None) -> list[Page]:
+        return [_page(data)]
+
+
+def _page(data: bytes) -> Page:
     """The file holds `x`, `y` and any number of `name[y, x]`. Each point becomes a row."""
     try:
         if sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist()) > MAX_BYTES:
@@ -23,5 +29,4 @@ def page(data: bytes) -> Page:
     if {values.shape for values in arrays.values()} != {y.shape + x.shape} or x.ndim * y.ndim != 1:
         raise SondageError("It must hold the vectors x and y, and a matrix like value[y, x].")
     rows = np.stack([*np.meshgrid(x, y), *arrays.values()], axis=-1).reshape(x.size * y.size, -1)
-    lines = enumerate([["x", "y", *arrays], *rows.tolist()], 1)
-    return Page([Line(number, cells, len(cells)) for number, cells in lines])
+    return Page.of([["x", "y", *arrays], *rows.tolist()])

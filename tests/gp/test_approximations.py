@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from test_large import covariance, dense, members, smooth
+from inference.test_large import covariance, dense, members, smooth
 
 from sondage.gp.fitc import FITC, InducingPoints
 from sondage.surrogate.sketch import Sketch

@@ -6,7 +6,7 @@ import pytest
 
 import sondage as sd
 
-MESSY = Path(__file__).parents[2] / "shared" / "data" / "messy"
+MESSY = Path(__file__).parents[3] / "shared" / "data" / "messy"
 
 
 def table(headings, row, count=9):

@@ -337,7 +337,7 @@ def test_too_many_readings_are_kept_but_not_modelled():
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_campaign_in_each_format_opens_whole(version, tmp_path):
     shutil.copytree(
-        Path(__file__).parent / "campaigns" / f"format-{version}", tmp_path, dirs_exist_ok=True
+        Path(__file__).parents[1] / "campaigns" / f"format-{version}", tmp_path, dirs_exist_ok=True
     )
     campaign = sd.Campaign.open(tmp_path)
     expected = pd.read_csv(tmp_path / "runs.csv").drop(columns=["outlier_probability", "why"])
