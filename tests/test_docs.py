@@ -55,6 +55,7 @@ def test_the_reference_file(tmp_path):
         ("flow", 14),
     ],
 )
+@pytest.mark.slow
 def test_the_case_studies(study, runs, sondage, monkeypatch, capsys):
     x = np.linspace(0, 3, 20)
     np.savez("map.npz", x=x, y=x, value=np.abs(np.sin(x**2) + x[:, None]))

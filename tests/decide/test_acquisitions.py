@@ -141,6 +141,7 @@ def test_seeking_acquisitions_find_a_minimum(name):
     "name", ["variance", "integrated-variance", "information-gain", "gradient-variance"]
 )
 @pytest.mark.parametrize("goal", [sd.Minimize("y"), sd.Map("y")])
+@pytest.mark.slow
 def test_exploring_acquisitions_spread_out(name, goal):
     campaign = sd.Campaign({"a": (0, 1), "b": (0, 10)}, goal, acquisition=name)
     campaign.run(bowl, 28)

@@ -40,6 +40,7 @@ def travelled(campaign):
     return campaign.runs[["x", "y"]].diff().abs().max(axis=1).sum()
 
 
+@pytest.mark.slow
 def test_a_map_spends_its_runs_on_the_rough_part_and_beats_a_raster():
     campaign, raster = (sd.Campaign(SQUARE, sd.Map("v")) for _ in range(2))
     advice = campaign.run(half_rough, 196)
@@ -76,6 +77,7 @@ def test_a_zinger_is_measured_again_and_set_aside():
 
 
 @pytest.mark.parametrize("replayed", [False, True])
+@pytest.mark.slow
 def test_a_sharp_peak_is_believed(replayed, sondage):
     def peak(at):
         return 10 + 0.1 * at["x"] + 1e4 * np.exp(-((at["x"] - 6) ** 2 + (at["y"] - 4) ** 2) / 0.2)
@@ -153,6 +155,7 @@ def test_a_resumed_map_asks_what_an_unbroken_one_would(tmp_path):
     assert asked(tmp_path / "a", [60]) == asked(tmp_path / "b", [20, 21, 2, 10, 7])
 
 
+@pytest.mark.slow
 def test_a_region_finds_both_islands():
     campaign = sd.Campaign(SQUARE, sd.Region("v", above=0.5))
     campaign.run(hills, 130)
@@ -165,6 +168,7 @@ def test_a_region_finds_both_islands():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_the_area_of_a_sharp_patch(seed):
     campaign, rng = (
         sd.Campaign(SQUARE, sd.Region("v", above=0.5), seed=seed),
@@ -189,6 +193,7 @@ def test_a_band_is_traced_from_the_command_line(sondage):
     )
 
 
+@pytest.mark.slow
 def test_a_map_stops_at_its_error_or_its_cost():
     campaign = sd.Campaign(SQUARE, sd.Map("v"), stop=sd.Stop(runs=400, error_below=0.12))
     assert "stayed below" in campaign.run(half_rough).reason
@@ -209,6 +214,7 @@ def test_a_map_stops_at_its_error_or_its_cost():
         "learn",
     ],
 )
+@pytest.mark.slow
 def test_a_cost_shortens_the_path(cost, monkeypatch):
     clock, last = [0.0], {"x": 0, "y": 0}
     monkeypatch.setattr(log.time, "time", lambda: clock[0])
@@ -297,6 +303,7 @@ def test_a_deadline_with_no_belief_yet_fills_a_gap():
     assert "still being fitted" in campaign.ask().why
 
 
+@pytest.mark.slow
 def test_the_wafer_demo(sondage):
     found = sondage.json("demo", "wafer", "kept")
     runs = sd.Campaign.open("kept").runs

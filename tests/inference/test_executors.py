@@ -64,6 +64,7 @@ def by_hand(rounds, size):
 
 
 @pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.slow
 def test_a_loop_is_as_if_its_rounds_were_made_in_turn(executor, workers):
     campaign = new_campaign()
     campaign.run(simulate, 12, workers=workers, executor=executor)
@@ -93,6 +94,7 @@ def readings():
     return x, y, new, fit.outlier_probability, fit.predict(new)
 
 
+@pytest.mark.slow
 def test_a_large_fit_and_its_prediction(executor, readings):
     x, y, new, doubts, expected = readings
     fit = sd.fit(x, y, executor=executor)
@@ -106,6 +108,7 @@ def test_a_large_fit_and_its_prediction(executor, readings):
     )
 
 
+@pytest.mark.slow
 def test_the_starts_of_a_training(executor, readings):
     x, y, model = readings[0][:60], readings[1][:60], sd.Model(inference=sd.inference.Optimize(6))
     shared, alone = (sd.fit(x, y, model=model, executor=e).optima for e in (executor, None))
@@ -122,6 +125,7 @@ def dying_once(mark, function, argument):
     os._exit(1)
 
 
+@pytest.mark.slow
 def test_a_dask_worker_that_dies_costs_no_result(client, tmp_path):
     campaign = new_campaign()
     campaign.run(partial(dying_once, tmp_path / "a", simulate), 9, workers=3, executor=client)

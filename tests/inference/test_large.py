@@ -115,6 +115,7 @@ def test_it_predicts_as_the_exact_process_does(truth, variables, noise, model, k
 
 
 @pytest.mark.parametrize("truth", [smooth, rough])
+@pytest.mark.slow
 def test_gross_errors_are_flagged_and_do_no_harm(truth, monkeypatch):
     hand_over_at(monkeypatch, 300)
     rng = np.random.default_rng(2)
@@ -126,6 +127,7 @@ def test_gross_errors_are_flagged_and_do_no_harm(truth, monkeypatch):
     assert np.median(np.abs(fit.predict(x[wrong]).mean - truth(x[wrong]))) < 0.1
 
 
+@pytest.mark.slow
 def test_intervals_hold_between_scan_lines_that_each_have_their_own_error(monkeypatch):
     hand_over_at(monkeypatch, 300)
     rng = np.random.default_rng(3)
@@ -138,6 +140,7 @@ def test_intervals_hold_between_scan_lines_that_each_have_their_own_error(monkey
     assert 0.88 < np.mean(np.abs(y[4000:] - found.mean) < reach) < 0.995
 
 
+@pytest.mark.slow
 def test_a_narrow_peak_among_many_smooth_readings_is_kept():
     rng = np.random.default_rng(8)
     x, top = rng.random((20_000, 2)), np.array([[0.4, 0.6]])
@@ -178,6 +181,7 @@ def test_own_kernels_stated_noise_and_the_rest_of_a_belief(monkeypatch):
     assert fit.check().leave_one_out.coverage == pytest.approx(0.95, abs=0.03)
 
 
+@pytest.mark.slow
 def test_memory_is_in_proportion_and_what_needs_the_exact_process_says_so():
     rng = np.random.default_rng(5)
     x = rng.random((12_000, 2))
@@ -221,6 +225,7 @@ def test_a_large_map_fills_its_hole_and_resumes(truth, monkeypatch, tmp_path):
     assert resumed.ask() == campaign.ask()
 
 
+@pytest.mark.slow
 def test_a_large_region_follows_its_edge(monkeypatch):
     hand_over_at(monkeypatch, 300)
     campaign, measure = half_mapped(sd.Region("y", above=1.2), rough)

@@ -41,6 +41,7 @@ def test_no_host_is_imported_unasked():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.slow
 def test_scikit_learns_own_checks():
     check_estimator(Regressor())
 

@@ -29,6 +29,7 @@ def yields(campaign):
 
 
 @pytest.mark.parametrize(("decimals", "dead"), [(2, 0), (1, 0.3), (0, 0), (0, 0.5)])
+@pytest.mark.slow
 def test_random_histories_agree_with_the_laboratorys_own_account(decimals, dead, tmp_path):
     outcomes = Counter()
     for seed in range(20):

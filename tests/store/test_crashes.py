@@ -24,12 +24,14 @@ def python(code):
     return "--", sys.executable, "-c", f"import json, sys, time; run = json.load(sys.stdin); {code}"
 
 
+@pytest.mark.slow
 def test_killed_loops_lose_nothing(tmp_path):
     rng = random.Random(0)
     said = "".join(killed(tmp_path, rng.uniform(0, 0.15)) for _ in range(5))
     assert "done" in audit(tmp_path, said)["status"]
 
 
+@pytest.mark.slow
 def test_eight_writers_share_a_new_campaign(tmp_path):
     processes = [start(tmp_path / "new", 6) for _ in range(8)]
     said = "".join(process.communicate()[0] for process in processes)
@@ -108,6 +110,7 @@ def test_the_loop_survives_a_bad_command(code, words, sondage):
     assert words in campaign.runs.reason[0]
 
 
+@pytest.mark.slow
 def test_a_hung_command_is_ended_with_its_children(sondage):
     campaign = sd.Campaign(LINE, GOAL, path=".")
     child = "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)'])"

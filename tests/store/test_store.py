@@ -156,6 +156,7 @@ def test_copying_the_folder_in_another_thread_does_not_let_a_second_writer_in(so
 
 @posix
 @pytest.mark.parametrize("begin", ["BEGIN IMMEDIATE", "BEGIN EXCLUSIVE"])
+@pytest.mark.slow
 def test_a_wait_for_the_log_is_announced_and_ctrl_c_ends_it(begin, sondage):
     with_readings(1)
     words = [sys.executable, "-m", "sondage", "tell", "x=1", "y=2"]

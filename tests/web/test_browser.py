@@ -8,6 +8,8 @@ from kinds import AB, HOSTILE, KINDS, hill, hostile, mixed, told
 from playwright.sync_api import expect, sync_playwright
 from serving import TOKEN, served
 
+pytestmark = pytest.mark.slow
+
 import sondage as sd
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
