@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import pkgutil
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -70,7 +71,12 @@ def _module(file: Path, source: bytes) -> ModuleType:
     """Not imported, because two campaigns may each have a module of the same name."""
     module = ModuleType(file.stem)
     module.__file__ = str(file)
-    exec(compile(source, file, "exec"), vars(module))
+    sys.modules.setdefault(file.stem, module)  # while it runs, as dataclasses look for it there
+    try:
+        exec(compile(source, file, "exec"), vars(module))
+    finally:
+        if sys.modules.get(file.stem) is module:
+            del sys.modules[file.stem]
     return module
 
 

@@ -9,6 +9,7 @@ import sondage as sd
 from sondage.spec import trust
 
 MODULE = """
+from __future__ import annotations
 from dataclasses import dataclass
 import numpy as np
 import sondage as sd

@@ -8,9 +8,9 @@ from kinds import AB, HOSTILE, KINDS, hill, hostile, mixed, told
 from playwright.sync_api import expect, sync_playwright
 from serving import TOKEN, served
 
-pytestmark = pytest.mark.slow
-
 import sondage as sd
+
+pytestmark = pytest.mark.slow
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]

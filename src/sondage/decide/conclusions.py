@@ -47,7 +47,7 @@ class FoundRegion:
 
 @dataclass(frozen=True)
 class Statement:
-    """Any other conclusion: a sentence for people, and plain values for programs."""
+    """Any other conclusion: a sentence for people, and values for a status's "conclusion"."""
 
     sentence: str
     data: Mapping[str, Any] = field(default_factory=dict)

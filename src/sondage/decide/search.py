@@ -117,7 +117,7 @@ class Search:
 
         return masked
 
-    def nearest_to(self, utility: Score) -> np.ndarray:
+    def maximum(self, utility: Score) -> np.ndarray:
         """The point with the highest expected utility. A target's counts uncertainty against it."""
         return self._summit(utility, self.tried).point
 

@@ -8,6 +8,7 @@ from sondage.analysis.snapshot import Snapshot
 from sondage.checks import shown
 from sondage.decide.conclusions import FoundRegion, Statement
 from sondage.decide.stopping import Advice
+from sondage.parts import spelling
 from sondage.report.findings import Findings
 from sondage.results import Run, written
 from sondage.spec.specification import Spec
@@ -106,7 +107,9 @@ def _findings(found: Findings) -> Summary:
             )
         return Summary({"front": front}, lines)
     if isinstance(statement := found.conclusion, Statement):
-        return Summary(dict(statement.data), [statement.sentence])
+        return Summary(
+            {"conclusion": spelling(statement.data)} if statement.data else {}, [statement.sentence]
+        )
     if (best := found.best) is None:
         return Summary({}, [])
     estimates = {spec.goal.result: best} | best.others

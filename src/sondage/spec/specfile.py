@@ -91,6 +91,7 @@ class SpecFile:
         """Makes the file say `spec`, whose `keys` are new. Its other lines and comments stay."""
         import tomlkit
 
+        tables.require_storable(spec.goals)
         document: Any = tomlkit.parse(decoded(_read(self.folder))[0])
         old, new = to_table(self.read()), to_table(spec)
         for key in (key for key in new if repr(new[key]) != repr(old[key])):
@@ -155,6 +156,7 @@ def _table(data: bytes) -> dict[str, Any]:
 
 
 def write(folder: Path, spec: Spec) -> None:
+    tables.require_storable(spec.goals)
     if spec.candidates is not None:
         if not (listed := folder / CANDIDATES).exists():
             writer.write_table(listed, with_units(spec.candidate_columns(), spec.described))

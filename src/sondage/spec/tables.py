@@ -139,6 +139,15 @@ def _goal_table(goals: tuple[Goal, ...]) -> dict[str, Any]:
     return table
 
 
+def require_storable(goals: tuple[Goal, ...]) -> None:
+    stored = _goal(_goal_table(goals))
+    for goal in (goal for goal in goals if goal not in stored):
+        raise SondageError(
+            f"campaign.toml cannot hold {goal}. A goal's class needs a key of its own, and goals "
+            "share any options of the same name."
+        )
+
+
 def _absent(name: str) -> Callable[[Settings], bool]:
     def refuse(_: Settings) -> bool:
         raise SondageError(

@@ -1,7 +1,6 @@
 """Several goals at once: the Pareto front, widened by the expected hypervolume improvement."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from sondage.decide.pareto import MARGIN, Aim, hypervolume_improvement, undomina
 from sondage.decide.search import Found
 from sondage.decide.state import Proposal, State
 from sondage.decide.stopping import Advice, Stop, Tally
-from sondage.decide.strategies.optimum import NEGLIGIBLE, Objective, Optimum, require_limits_met
-from sondage.decide.strategies.strategy import Goal
+from sondage.decide.strategies.optimum import NEGLIGIBLE, Optimum, require_limits_met
 from sondage.errors import SondageError
 
 
@@ -53,12 +51,6 @@ class ByHypervolume(Optimum):
 
 class Front(ByHypervolume):
     has_best = False
-
-    @classmethod
-    def of(cls, goals: Sequence[Goal]) -> Self:
-        if not all(isinstance(goal, Objective) for goal in goals):
-            raise SondageError("A map or a region must be the only goal.")
-        return cls(*goals)
 
     def require(self, acquisition: Acquisition, stop: Stop, is_listed: bool) -> None:
         super().require(acquisition, stop, is_listed)

@@ -79,6 +79,11 @@ class Optimum(Strategy):
     goals: tuple[Objective, ...]
     has_best = True
 
+    def __init__(self, *goals: Goal) -> None:
+        if not all(isinstance(goal, Objective) for goal in goals):
+            raise TypeError("The goal of an Optimum must be an Objective.")
+        super().__init__(*goals)
+
     def usual_acquisition(self, is_listed: bool) -> Acquisition:
         # Rows of a list differ in ways that no model foresees, so a tried one is the safe answer.
         return EGU("tried" if is_listed else "space")

@@ -35,6 +35,8 @@ class Goal(ABC):
     is_sought: ClassVar[bool] = False  # are runs chosen in the hope of extreme readings?
 
     def __init_subclass__(cls, key: str = "") -> None:
+        if GOALS.get(key, cls).__name__ != cls.__name__:
+            raise TypeError(f'The key "{key}" is taken by {GOALS[key].__name__}.')
         if key:
             cls.key, GOALS[key] = key, cls
 

@@ -80,4 +80,4 @@ class Targeting(ByHypervolume):
 
     def decision(self, state: State) -> np.ndarray:
         (aim,) = self.aims(state)
-        return state.search(DECIDING).nearest_to(aim.utility)
+        return state.search(DECIDING).maximum(aim.utility)
