@@ -1,6 +1,7 @@
 """The products that map a sample, behind one interface."""
 
 import time
+from functools import partial
 
 import numpy as np
 from scipy.stats import qmc
@@ -78,40 +79,55 @@ class Sobol(Raster):
 
 
 class GpCAM:
-    """Its defaults: the variance steers a map, and "target probability" a region."""
+    """Its default model, with a stated or a fixed noise. By default the variance steers."""
 
     STARTS, TRAINED_AT = 10, (10, 20, 50, 100, 200, 400, 1000)
 
-    def __init__(self, sample, goal, seed):
+    def __init__(self, sample, goal, seed, rule="variance"):
         np.random.seed(seed)  # noqa: NPY002 (gpCAM draws from the global generator)
-        self.sample, self.goal, self.gp = sample, goal, None
+        self.sample, self.gp = sample, None
+        self.acquisition = {"straddle": self.straddle, "spread": self.spread}.get(rule, rule)
         self.box = np.array([[0.0, width] for width in sample.widths])
         self.starts = (
             np.random.default_rng(seed).random((self.STARTS, len(self.box))) * sample.widths
         )
 
-    def acquisition(self):
-        return "variance" if self.goal == "map" else "target probability"
+    def scaled(self, y):
+        """A reading on the scale that is modelled."""
+        return y
+
+    def unscaled(self, modelled):
+        return modelled
+
+    def straddle(self, x, _):
+        mean, sd = self.moments(x)
+        return 1.96 * sd - np.abs(mean - self.scaled(self.sample.threshold))
+
+    def spread(self, x, _):
+        """The uncertainty in the readings' own units, which on a log scale favours peaks."""
+        mean, sd = self.moments(x)
+        return self.unscaled(mean + sd) - self.unscaled(mean - sd)
 
     def ask(self):
-        return self.gp.ask(self.box, acquisition_function=self.acquisition())["x"]
+        return self.gp.ask(self.box, acquisition_function=self.acquisition)["x"]
 
     def tell(self, x, y, variance):
         from gpcam import GPOptimizer
 
         stated = None if np.isnan(variance).any() else variance
         if self.gp is None:
-            top = self.sample.values.max() + 100 * self.sample.values.std()
-            band = {"a": self.sample.threshold, "b": top}
-            self.gp = GPOptimizer(x, y, noise_variances=stated, args=band)
+            self.gp = GPOptimizer(x, y, noise_variances=stated)
         else:
             self.gp.tell(x, y, noise_variances=stated)
+
+    def train(self):
+        self.gp.train()
 
     def step(self, measure):
         x = self.starts if self.gp is None else self.ask()
         self.tell(x, *measure(x))
         if len(self.gp.x_data) in self.TRAINED_AT:
-            self.gp.train()
+            self.train()
 
     def measure_up_to(self, runs, measure):
         while self.gp is None or len(self.gp.x_data) < runs:
@@ -123,25 +139,64 @@ class GpCAM:
 
     def predict(self, x):
         mean, sd = np.hstack([self.moments(part) for part in np.array_split(x, 16)])
-        return mean, mean - 1.96 * sd, mean + 1.96 * sd
+        return tuple(map(self.unscaled, (mean, mean - 1.96 * sd, mean + 1.96 * sd)))
 
 
-class GpCAMStraddle(GpCAM):
-    """The straddle rule on gpCAM's model."""
+class GpCAMNoise(GpCAM):
+    """With a noise function, whose level is trained, and bounds that follow the readings."""
 
-    def acquisition(self):
-        def straddle(x, _):
-            mean, sd = self.moments(x)
-            return 1.96 * sd - np.abs(mean - self.sample.threshold)
+    def tell(self, x, y, variance):
+        from gpcam import GPOptimizer
 
-        return straddle
+        y = self.scaled(y)
+        if self.gp is None:
+            self.gp = GPOptimizer(
+                x,
+                y,
+                init_hyperparameters=np.sqrt(self.bounds(y).prod(axis=1)),
+                noise_function=lambda x, hyperparameters: np.full(len(x), hyperparameters[-1]),
+            )
+        else:
+            self.gp.tell(x, y)
+
+    def bounds(self, y):
+        """Of the signal's variance, each length scale and the noise's variance."""
+        lengths = np.outer(self.sample.widths, [1e-2, 1e1])
+        return np.vstack([y.var() * np.array([1e-2, 1e3]), lengths, y.var() * np.array([1e-8, 1])])
+
+    def train(self):
+        bounds = self.bounds(self.gp.y_data)
+        start = np.clip(self.gp.hyperparameters, *bounds.T)
+        self.gp.train(hyperparameter_bounds=bounds, init_hyperparameters=start)
 
 
-MAPPERS = {
-    "sondage": Sondage,
-    "straddle": Straddle,
-    "raster": Raster,
-    "sobol": Sobol,
-    "gpcam": GpCAM,
-    "gpcam-straddle": GpCAMStraddle,
+class GpCAMLog(GpCAMNoise):
+    """The same on the logarithm, as its LogGPOptimizer has it, for a map that is all above 0."""
+
+    def scaled(self, y):
+        return np.log(np.maximum(y, self.sample.values.min() / 8))  # a count may be 0
+
+    def unscaled(self, modelled):
+        return np.exp(modelled)
+
+
+def steered(rule, models):
+    return {f"{name}-{rule}": partial(MODELS[name], rule=rule) for name in models}
+
+
+MODELS = {"gpcam": GpCAM, "gpcam-noise": GpCAMNoise, "gpcam-log": GpCAMLog}
+GPCAM_WAYS = {
+    "map": MODELS | steered("gradient", MODELS) | steered("spread", ["gpcam-log"]),
+    "region": MODELS | steered("straddle", MODELS),
 }
+WAYS = {
+    "map": {"sondage": Sondage, "raster": Raster, "sobol": Sobol} | GPCAM_WAYS["map"],
+    "region": {"sondage": Sondage, "straddle": Straddle} | GPCAM_WAYS["region"],
+}
+MAPPERS = WAYS["map"] | WAYS["region"]
+
+
+def applies(mapper, sample, goal):
+    if "log" in mapper and sample.values.min() <= 0:
+        return False
+    return mapper in WAYS[goal] and (goal == "map" or sample.share > 0)

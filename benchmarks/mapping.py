@@ -11,7 +11,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import maps
 import numpy as np
-from mappers import MAPPERS
+from mappers import MAPPERS, applies
 
 RESULTS = Path(__file__).parent / "results"
 MARKS = {"map": (50, 100, 150, 200, 300, 400), "region": (50, 100, 200)}
@@ -57,7 +57,7 @@ def main():
     for seed in range(options.seeds):
         for goal in options.goals:
             for sample in samples:
-                if (sample.label, goal, seed) in done or (goal == "region" and not sample.share):
+                if (sample.label, goal, seed) in done or not applies(options.mapper, sample, goal):
                     continue
                 line = {"map": sample.label, "goal": goal, "seed": seed}
                 line |= campaign(MAPPERS[options.mapper], sample, goal, seed)

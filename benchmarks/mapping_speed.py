@@ -103,7 +103,7 @@ def step(samples, _):
             ours, theirs = Sondage(sample, "map", 0, path=folder), GpCAM(sample, "map", 0)
             ours.tell(x, *measure(x))
             theirs.tell(x[:400], *measure(x[:400]))
-            theirs.gp.train()
+            theirs.train()
             theirs.tell(x[400:], *measure(x[400:]))
             times = [
                 [timed(product.step, measure) for product in (ours, theirs)] for _ in range(16)
