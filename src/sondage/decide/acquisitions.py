@@ -137,6 +137,11 @@ class Probability(Acquisition):
         return lambda x: now.mixture.chance_between(x, self.above, self.below)
 
 
+def _variance(mixture: Mixture, x: np.ndarray) -> np.ndarray:
+    _, sd = mixture.in_units(x)
+    return sd**2
+
+
 @named("acquisition", "variance")
 @dataclass(frozen=True)
 class Variance(Acquisition):
@@ -145,7 +150,7 @@ class Variance(Acquisition):
     title = "variance"
 
     def score(self, now: Situation) -> Score:
-        return lambda x: now.mixture.in_units(x)[1] ** 2
+        return lambda x: _variance(now.mixture, x)
 
 
 @named("acquisition", "gradient-variance")
@@ -160,7 +165,7 @@ class GradientVariance(Acquisition):
 
         def weighted(x: np.ndarray) -> np.ndarray:
             steepness = np.sqrt(np.nansum(now.mixture.gradient(x) ** 2, axis=1))
-            return steepness * now.mixture.in_units(x)[1] ** 2
+            return steepness * _variance(now.mixture, x)
 
         return weighted
 
@@ -233,7 +238,8 @@ class InformationGain(Acquisition):
         mixture = now.mixture
 
         def gain(x: np.ndarray) -> np.ndarray:
-            ratio = mixture.moments(x)[1] ** 2 / (mixture.noise(x) + mixture.jitter(x))
+            _, sds = mixture.moments(x)
+            ratio = sds**2 / (mixture.noise(x) + mixture.jitter(x))
             return mixture.weights @ np.log1p(ratio) / 2
 
         return gain

@@ -10,11 +10,13 @@ from sondage.errors import SondageError
 from sondage.parts import Own, named
 from sondage.space.space import Space
 
-Price = Callable[
-    [np.ndarray, np.ndarray], np.ndarray
-]  # rows of points: from, to -> each one's cost
+Price = Callable[[np.ndarray, np.ndarray], np.ndarray]  # rows of starts and of ends -> their costs
 
-FEWEST_TIMED = 8
+FEWEST_TIMED = 8  # moves to fit to; until then every run costs the same
+USUAL_MISFIT = 0.2  # in log time: the Cauchy loss discounts a misfit beyond it
+LOG_SHARE = -1.0  # of a typical run's time: the first guess for the run itself and for each axis
+SHRINKAGE = 0.01  # towards that guess, which settles the times that the moves leave open
+ROUNDING = 1e-9  # of a step's cost: a smaller saving is none, so that reversals come to an end
 
 
 def _moves(space: Space, start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -24,7 +26,8 @@ def _moves(space: Space, start: np.ndarray, end: np.ndarray) -> np.ndarray:
 
 
 def _timed(moves: np.ndarray, per_run: float, paces: np.ndarray, together: bool) -> np.ndarray:
-    return per_run + (np.max if together else np.sum)(moves * paces, axis=-1)
+    times = moves * paces
+    return per_run + (times.max(axis=-1) if together else times.sum(axis=-1))
 
 
 @named("cost", "travel")
@@ -75,11 +78,13 @@ class Learnt:
 
         def misfit(logs: np.ndarray, together: bool) -> np.ndarray:
             times = _timed(moves / usual, np.exp(logs[0]), np.exp(logs[1:]), together)
-            return np.append(np.log(times * typical / seconds), 0.01 * (logs + 1))
+            return np.append(np.log(times * typical / seconds), SHRINKAGE * (logs - LOG_SHARE))
 
-        first = np.full(len(space) + 1, -1.0)
+        first = np.full(len(space) + 1, LOG_SHARE)
         fits = {
-            together: least_squares(misfit, first, loss="cauchy", f_scale=0.2, args=(together,))
+            together: least_squares(
+                misfit, first, loss="cauchy", f_scale=USUAL_MISFIT, args=(together,)
+            )
             for together in (True, False)
         }
         together = min(fits, key=lambda way: fits[way].cost)
@@ -123,10 +128,10 @@ def short_path(start: np.ndarray, points: np.ndarray, price: Price) -> np.ndarra
                 - costs[before, lasts]
                 - costs[first, afters]
             )
-            saved += np.cumsum(
-                costs[inner, lasts] - costs[lasts, inner]
-            )  # a way back may be dearer
-            if saved.max() > 1e-9 * costs[before, first]:
+            # The stretch is now walked backwards, which may be dearer.
+            saved += np.cumsum(costs[inner, lasts] - costs[lasts, inner])
+            if saved.max() > ROUNDING * costs[before, first]:
                 end = i + 2 + int(saved.argmax())
-                order[i:end], improved = order[i:end][::-1], True
+                order[i:end] = order[i:end][::-1]
+                improved = True
     return order[1:-1] - 1

@@ -49,11 +49,11 @@ def gain_in_utility(
         return below[:, 1:] - below[:, :-1], height[:, :-1] - height[:, 1:]
 
     edges = np.sqrt((sd**2 + offset**2) @ weights) * EDGES
-    mass, pull = cells(edges)
-    worth = np.concatenate([mass, pull], axis=2) @ lines
+    mass, moment = cells(edges)
+    worth = np.concatenate([mass, moment], axis=2) @ lines
     chance = np.maximum(mass.sum(axis=2), 1e-30)
     centroid = np.clip(
-        (mass * offset + pull * sd).sum(axis=2) / chance, edges[:, :-1], edges[:, 1:]
+        (mass * offset + moment * sd).sum(axis=2) / chance, edges[:, :-1], edges[:, 1:]
     )
 
     # Between two cells' centroids, the lead of the upper one's winner is taken to rise linearly.

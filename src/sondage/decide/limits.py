@@ -8,9 +8,12 @@ import numpy as np
 from sondage.space.space import Space
 from sondage.surrogate.mixture import Mixture
 
-SURE = 0.85  # to be recommended
-WORTH_TRYING, LIKELY_TO_WORK = 0.25, 0.6
-MEMBERS = 12
+SURE = 0.85  # the chance that a point needs to be recommended
+WORTH_TRYING = 0.25  # the chance of keeping to the limits that a run needs
+LIKELY_TO_WORK = 0.6  # the chance of not failing that a run needs
+# Where every chance is low, a share of the best one will do, so that some points are left.
+SHARE_TO_TRY, SHARE_TO_RECOMMEND = 0.5, 0.8
+MEMBERS = 12  # of each limit's mixture, as every member adds to the time
 
 
 class Limit(NamedTuple):
@@ -30,14 +33,16 @@ class Limits:
         def few(limit: Limit) -> Limit:
             return limit._replace(mixture=limit.mixture.thinned(MEMBERS))
 
-        return cls(space, tuple(map(few, on_results)), working and few(working))
+        return cls(space, tuple(map(few, on_results)), few(working) if working else None)
 
     def __bool__(self) -> bool:
         return bool(self.on_results or self.working)
 
     def _chance(self, limits: tuple[Limit | None, ...], points: np.ndarray) -> np.ndarray:
         chance = np.ones(len(points))
-        for mixture, above, below in filter(None, limits) if len(points) else ():
+        if not len(points):
+            return chance
+        for mixture, above, below in filter(None, limits):
             chance *= mixture.chance_between(self.space.encode(points), above, below)
         return chance
 
@@ -50,7 +55,7 @@ class Limits:
         for limits, wanted in (((self.working,), LIKELY_TO_WORK), (self.on_results, WORTH_TRYING)):
             if any(limits):
                 chance = self._chance(limits, points)
-                points = points[chance >= min(wanted, 0.5 * chance.max(initial=0))]
+                points = points[chance >= min(wanted, SHARE_TO_TRY * chance.max(initial=0))]
         return points
 
     def sure(self, points: np.ndarray) -> np.ndarray:
@@ -62,4 +67,4 @@ class Limits:
         chance = self._chance(self.on_results, tried)
         if (chance >= SURE).any():
             return chance >= SURE
-        return met & (chance >= 0.8 * chance[met].max(initial=0))
+        return met & (chance >= SHARE_TO_RECOMMEND * chance[met].max(initial=0))

@@ -14,17 +14,41 @@ from sondage.surrogate.mixture import Mixture
 
 Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
 
-SCREENED, SCREENED_NEARBY = 256, 96
-SCREENING_MEMBERS, MEMBERS = 4, 20
-SHORTLIST, NEAR_LEADER = 10, 16
-TRIED_DECISIONS, NEARBY_DECISIONS = 8, 24
-LEADER_RADII = (0.1, 0.04, 0.015)
-RUN_RADII = (0.07,)
-NEARBY_RADIUS, DECISION_RADIUS = 0.15, 0.05
+# How many points are scored. The gain in utility is dear, so a cheap score screens for it.
+POOL = 1024  # from all over, for a score that needs no screening
+SCREENED = 256  # from all over, to screen or to start a climb from
+SCREENED_NEARBY, CENTRES = 96, 4  # from around so many of the best decisions
+SHORTLIST = 10  # the best of those screened, which are looked at closely
+NEAR_LEADER = 16  # around the best decision, which join the shortlist unscreened
+TRIED_DECISIONS, NEARBY_DECISIONS = 8, 24  # the best tried points, and those around the leader
+REFERENCE = 512  # that stand for the whole domain
+
+# Every member adds to the time, so the mixture is thinned: to at most so many, and one in so many.
+MEMBERS, THINNING = 20, 2
+SCREENING_MEMBERS, SCREENING_THINNING = 4, 6
+
+NEARBY_RADIUS, DECISION_RADIUS = 0.15, 0.05  # of the runs, and the decisions, around a good point
+LOG_RADIUS_FACTORS = (-1.1, 0.7)  # a step is from a third of its radius to twice it
+
+# A climb has one round of steps for each radius.
+BREADTH = 16  # steps in a round; cheaper scores take a multiple
+PARENT_RANKS = np.array([0, 0, 1, 2])  # steps start from the best three, half of them from the best
 FINE_RADII = (0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.01, 0.005, 0.002, 0.001)
-BREADTH = 16
-POOL, REFERENCE = 1024, 512
-UNKNOWN = 0.3  # a posterior standard deviation, in spreads of the readings
+SUMMIT_RADII = FINE_RADII[:-2] + FINE_RADII[1:]  # two climbs, since one stops short on a ridge
+SCORE_RADII = FINE_RADII[1::2]  # up a score that needs no screening
+LEADER_RADII = (0.1, 0.04, 0.015)  # up the mean, to the decision that a gain is measured from
+RUN_RADII = (0.07,)  # up the gain in utility
+
+# Among a few steps that are all unlikely, the likeliest would pass for usable.
+LEAST_CHANCE = 0.8  # of the least likely start's chance of keeping to the limits
+
+# A point is largely unknown if its posterior standard deviation is over both of these.
+UNKNOWN = 0.3  # spreads of the readings
+UNKNOWN_RATIO = 1.5  # times the best tried point's
+
+# Near a limit a tried point is safer, so another must lead it by both of these.
+CLEAR_LEAD_SDS = 0.5  # of the tried point's standard deviation
+CLEAR_LEAD = 0.01  # spreads of the readings
 
 
 class Found(NamedTuple):
@@ -56,8 +80,8 @@ class Search:
         return lambda points: score(self.domain.space.encode(points))
 
     def _near(self, centres: np.ndarray, count: int, radius: float, where: Domain) -> np.ndarray:
-        """About `count` points around the centres, from a third of `radius` to twice it."""
-        radii = radius * np.exp(self.rng.uniform(-1.1, 0.7, (count, 1)))
+        """About `count` points around the centres, at roughly `radius` from them."""
+        radii = radius * np.exp(self.rng.uniform(*LOG_RADIUS_FACTORS, (count, 1)))
         return where.around(centres[np.arange(count) % len(centres)], radii, self.rng)
 
     def _climb(
@@ -72,7 +96,7 @@ class Search:
         """The best of the points, and of rounds of ever smaller steps from the best few."""
         scores = score(points)
         for radius in radii:
-            parents = top(points, scores, 3)[[0, 0, 1 % len(points), 2 % len(points)]]
+            parents = top(points, scores, len(PARENT_RANKS))[PARENT_RANKS % len(points)]
             steps = usable(distinct(self._near(parents, breadth, radius, where)))
             if len(steps):
                 points, scores = np.vstack([points, steps]), np.append(scores, score(steps))
@@ -90,8 +114,7 @@ class Search:
         """The point that scores most for its cost and chances, and its score before the cost."""
         score = self._if_within_limits(score)
         if self.limits:
-            # Among a few steps that are all unlikely, the likeliest would pass for usable.
-            least, given = 0.8 * self.limits.chance(points).min(), usable
+            least, given = LEAST_CHANCE * self.limits.chance(points).min(), usable
 
             def usable(steps: np.ndarray) -> np.ndarray:
                 return given(steps[self.limits.chance(steps) >= least])
@@ -122,25 +145,25 @@ class Search:
         return self._summit(utility, self.tried).point
 
     def _summit(self, utility: Score, starts: np.ndarray) -> Found:
-        """The highest point that could be recommended. One climb stops short on a ridge."""
+        """The highest point that could be recommended."""
         score = self._if_sure(self._on_points(utility))
         points = np.vstack([starts, self.domain.sample(SCREENED, self.rng)])
-        return self._climb(
-            score, points, FINE_RADII[:-2] + FINE_RADII[1:], 4 * BREADTH, self.domain
-        )
+        return self._climb(score, points, SUMMIT_RADII, 4 * BREADTH, self.domain)
 
     def best(
         self, score: Score, centres: np.ndarray, where: Domain, usable: Filter, climbs: bool = True
     ) -> Found | None:
         """The usable point of `where` that scores most, sought all over and near the centres."""
         nearby = self._near(centres, SCREENED_NEARBY, NEARBY_RADIUS, where)
-        if not len(pool := usable(distinct(np.vstack([where.sample(POOL, self.rng), nearby])))):
+        pool = usable(distinct(np.vstack([where.sample(POOL, self.rng), nearby])))
+        if not len(pool):
             return None
-        return self._cheapest(score, pool, FINE_RADII[1::2] * climbs, 2 * BREADTH, where, usable)
+        radii = SCORE_RADII if climbs else ()
+        return self._cheapest(score, pool, radii, 2 * BREADTH, where, usable)
 
     @cached_property
     def _many(self) -> Mixture:
-        return self.mixture.thinned(min(MEMBERS, len(self.mixture.weights) // 2))
+        return self.mixture.thinned(min(MEMBERS, len(self.mixture.weights) // THINNING))
 
     @cached_property
     def _best_tried(self) -> np.ndarray:
@@ -166,32 +189,34 @@ class Search:
         summary = self.mixture.mean_and_sd
         points = self.tried if len(self.tried) else self.domain.sample(SCREENED, self.rng)
         means, sds = summary(self.domain.space.encode(points))
+        leader = means.argmax()
         if self.acquisition.decisions == "tried":
-            return points[means.argmax()]
-        limit = max(UNKNOWN, 1.5 * sds[means.argmax()])
+            return points[leader]
+        limit = max(UNKNOWN, UNKNOWN_RATIO * sds[leader])
 
         def mean_if_known(x: np.ndarray) -> np.ndarray:
             mean, sd = summary(x)
             return np.where(sd <= limit, mean, -np.inf)
 
         found, height = self._summit(mean_if_known, top(points, means, SHORTLIST))
-        # Near a limit a tried point is safer, so another must be clearly better.
-        is_slight = self.limits and height < means.max() + max(0.5 * sds[means.argmax()], 0.01)
-        return points[means.argmax()] if is_slight else found
+        clear_lead = max(CLEAR_LEAD_SDS * sds[leader], CLEAR_LEAD)
+        if self.limits and height < means[leader] + clear_lead:
+            return points[leader]
+        return found
 
     def highest(self, pending: np.ndarray, where: Domain, usable: Filter) -> Found | None:
         """The usable point of `where` that the acquisition scores highest, and its score."""
         mixture = self._many.fantasise(self.domain.space.encode(pending))
         score = self._score(self.acquisition, mixture, self._best_tried)
-        return self.best(score, self._best_tried[:4], where, usable, self.acquisition.is_repeatable)
+        centres = self._best_tried[:CENTRES]
+        return self.best(score, centres, where, usable, self.acquisition.is_repeatable)
 
     def most_gainful(
         self, gain: Acquisition, pending: np.ndarray, where: Domain, usable: Filter
     ) -> Found | None:
         """The same for a gain in the best result, whose decision set is searched for as well."""
-        encode, anywhere = self.domain.space.encode, gain.decisions == "space"
-        many = self._many.fantasise(encode(pending))
-        few = many.thinned(min(SCREENING_MEMBERS, len(self.mixture.weights) // 6))
+        many = self._many.fantasise(self.domain.space.encode(pending))
+        few = many.thinned(min(SCREENING_MEMBERS, len(self.mixture.weights) // SCREENING_THINNING))
         mean = self._if_sure(self._on_points(many.mean))
 
         def ranked(points: np.ndarray) -> np.ndarray:
@@ -201,15 +226,14 @@ class Search:
         decisions = ranked(np.vstack([self._best_tried, pending[self.domain.allows(pending)]]))
 
         # Expected improvement under a few members is cheap, and tells where to look closely.
-        nearby = self._near(decisions[:4], SCREENED_NEARBY, NEARBY_RADIUS, where)
+        nearby = self._near(decisions[:CENTRES], SCREENED_NEARBY, NEARBY_RADIUS, where)
         pool = usable(np.vstack([where.sample(SCREENED, self.rng), nearby]))
         if not len(pool):
             return None
-        promise = self.per_cost(
-            self._if_within_limits(self._score(ExpectedImprovement(), few, decisions))
-        )(pool)
+        improvement = self._if_within_limits(self._score(ExpectedImprovement(), few, decisions))
+        promise = self.per_cost(improvement)(pool)
         shortlist = distinct(top(pool, promise, SHORTLIST))
-        if anywhere:
+        if gain.decisions == "space":
             starts = np.vstack([decisions, shortlist])
             leader = self._climb(mean, starts, LEADER_RADII, 2 * BREADTH, self.domain).point[None]
             close = self._near(leader, NEARBY_DECISIONS, DECISION_RADIUS, self.domain)
@@ -217,6 +241,5 @@ class Search:
             decisions = distinct(ranked(decisions))
         close = self._near(decisions[:1], NEAR_LEADER, NEARBY_RADIUS, where)
         worth = self._score(gain, many, decisions)
-        return self._cheapest(
-            worth, usable(np.vstack([shortlist, close])), RUN_RADII, BREADTH, where, usable
-        )
+        finalists = usable(np.vstack([shortlist, close]))
+        return self._cheapest(worth, finalists, RUN_RADII, BREADTH, where, usable)
