@@ -31,8 +31,9 @@ Known = Annotated[
 
 
 def show(report: Report, as_json: bool) -> None:
+    data, lines = report
     with ticker.cleared():
-        typer.echo(json.dumps(report[0], indent=2) if as_json else "\n".join(report[1]))
+        typer.echo(json.dumps(data, indent=2) if as_json else "\n".join(lines))
 
 
 def remark(text: str) -> None:
@@ -59,7 +60,8 @@ def pairs(words: list[str] | None) -> dict[str, str]:
 
 def one_goal(**columns: str | None) -> tuple[str, str | None]:
     """The kind of goal that an option names, and its column."""
-    if len(named := [(kind, column) for kind, column in columns.items() if column]) > 1:
+    named = [(kind, column) for kind, column in columns.items() if column]
+    if len(named) > 1:
         raise SondageError("Give only one of --maximize, --minimize and --map.")
     return named[0] if named else ("maximize", None)
 

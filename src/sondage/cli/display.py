@@ -40,11 +40,10 @@ def imported(done: Imported) -> Report:
     ]
     if not done.encoding.lower().startswith("utf") and done.encoding:
         lines.append(f"The text was read as {done.encoding}. --encoding names another.")
-    for rows, why in (
-        (done.without_result, "with no result yet"),
-        (done.passed_over, "taken for units, totals or remarks"),
-    ):
-        lines += [f"Rows {why}: {few(rows)}."] * bool(rows)
+    if done.without_result:
+        lines.append(f"Rows with no result yet: {few(done.without_result)}.")
+    if done.passed_over:
+        lines.append(f"Rows taken for units, totals or remarks: {few(done.passed_over)}.")
     return asdict(done), lines
 
 
@@ -67,18 +66,19 @@ def drafted(found: Draft, kind: str, name: str) -> str:
 
 def with_optima(report: Report, optima: list[Optimum]) -> Report:
     keys = "values", "log_posterior", "kind", "unpinned", "starts"
-    lines = ["Optima of the hyperparameters, best first:"]
+    data, earlier = report
+    lines = [*earlier, "Optima of the hyperparameters, best first:"]
     for found in optima:
-        values = ", ".join(
-            f"{name} = {value:.3g}" for name, value in list(found.values.items())[:LISTED]
-        )
+        values = [f"{name} = {value:.3g}" for name, value in found.values.items()]
+        if len(values) > LISTED:
+            values[LISTED:] = ["..."]
         lines.append(
             f"  A {found.kind}, with log posterior {found.log_posterior:.1f}, "
             f"from {found.starts} of the starts:"
         )
-        lines.append(f"    {values}{', ...' * (len(found.values) > LISTED)}")
+        lines.append(f"    {', '.join(values)}")
     objects = [{key: getattr(found, key) for key in keys} for found in optima]
-    return report[0] | {"optima": objects}, [*report[1], *lines]
+    return data | {"optima": objects}, lines
 
 
 def against_truth(report: Report, campaign: Campaign, settings: Any, truth: np.ndarray) -> Report:
@@ -89,4 +89,5 @@ def against_truth(report: Report, campaign: Campaign, settings: Any, truth: np.n
         f"The map's true error is {campaign.spec.result.show(error)}, where the values' own "
         f"spread is {np.std(truth[known]):.3g}."
     )
-    return report[0] | {"true_error": error}, [*report[1], line]
+    data, lines = report
+    return data | {"true_error": error}, [*lines, line]

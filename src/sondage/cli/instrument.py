@@ -102,13 +102,15 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     import psutil
 
     with suppress(psutil.NoSuchProcess):
-        family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+        parent = psutil.Process(process.pid)
+        family = [parent, *parent.children(recursive=True)]
         if sys.platform == "win32":
             with suppress(OSError):  # there may be no console to send it through
                 process.send_signal(signal.CTRL_BREAK_EVENT)
         else:
             _each(family, psutil.Process.terminate)
-        _each(psutil.wait_procs(family, timeout=GRACE)[1], psutil.Process.kill)
+        _, alive = psutil.wait_procs(family, timeout=GRACE)
+        _each(alive, psutil.Process.kill)
         psutil.wait_procs(family, timeout=GRACE)
     process.wait()
 

@@ -104,12 +104,14 @@ def run(
         if runs is None and campaign.spec.stop == sd.Stop():
             runs = campaign.spec.strategy.rehearsal_runs
         report = loop(table, runs, among=table.available)
-        if maps and report[0]["counts"].get("done"):
+        status, _ = report
+        if maps and status["counts"].get("done"):
             report = display.against_truth(report, campaign, table.settings, table.readings)
     else:
         report = loop(Command(command or [], campaign.spec, timeout), runs, workers=workers)
     show(report, as_json)
-    if report[0]["advice"]["needs_attention"]:
+    status, _ = report
+    if status["advice"]["needs_attention"]:
         raise typer.Exit(1)
 
 

@@ -42,9 +42,10 @@ class Optimizer:
         rows = records.picked(self.campaign, known)
         for row, point in zip(rows, points, strict=True):
             for result in row.keys() & self.campaign.spec.results:
-                if isinstance(pair := row[result], tuple) and len(pair) == 2:  # as Ax takes it
-                    row[result], row[f"{result}_sd"] = pair
-            if isinstance(name := point.get(ID), str) and not name.isdecimal():
+                if isinstance(row[result], tuple) and len(row[result]) == 2:  # as Ax takes it
+                    row[result], row[f"{result}_sd"] = row[result]
+            name = point.get(ID)
+            if isinstance(name, str) and not name.isdecimal():
                 row.setdefault("note", name)
                 row |= {**(records.context_now(self.context) or {}), **row}
             elif name is not None:

@@ -51,7 +51,8 @@ class Sampler(BaseSampler):
             raise sd.SondageError(
                 "Rules and candidates need a search_space, or the first trial could not obey them."
             )
-        self._random = RandomSampler(seed := self._options.get("seed"))
+        seed = self._options.get("seed")
+        self._random = RandomSampler(seed)
         if seed is None and "path" not in self._options:
             # Or the processes that share a study would all suggest the same.
             self._options["seed"] = secrets.randbits(32)

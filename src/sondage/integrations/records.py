@@ -38,7 +38,9 @@ def context_now(context: Situated) -> Mapping[str, Any] | None:
 def suggest(campaign: sd.Campaign, count: int | None, context: Situated) -> list[Row]:
     """Up to `count` new runs: each its `_id`, and the variables that are chosen."""
     known = context_now(context)
-    runs = [] if count == 0 else campaign.ask(1 if count is None else count, context=known)
+    if count == 0:
+        return []
+    runs = campaign.ask(1 if count is None else count, context=known)
     spec = campaign.spec
     chosen = [name for name in spec.variables if name not in spec.contexts]
     return [{name: run[name] for name in chosen} | {ID: run["run"]} for run in runs]

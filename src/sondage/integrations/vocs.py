@@ -96,7 +96,8 @@ def _results(vocs: standard.VOCS, given: Mapping[str, sd.Result]) -> dict[str, s
     results = {name: sd.Result() for name in vocs.output_names if name not in noises} | dict(given)
     for name, limit in vocs.constraints.items():
         if isinstance(limit, standard.BoundsConstraint):
-            ends = {"at_least": limit.range[0], "at_most": limit.range[1]}
+            low, high = limit.range
+            ends = {"at_least": low, "at_most": high}
         elif isinstance(limit, standard.LessThanConstraint):
             ends = {"at_most": limit.value}
         elif isinstance(limit, standard.GreaterThanConstraint):

@@ -21,7 +21,8 @@ def _foretold(source: Material, name: str) -> tuple[Readings, Band]:
     seen, kept = source.readings(name, PREDICTED)
     models = [stage.models[name] for stage in source.stages[:-1] if name in stage.models]
     latest = np.searchsorted([len(model.runs) for model in models], kept, side="right") - 1
-    require((known := latest >= 0).any(), "No run has been predicted yet.")
+    known = latest >= 0
+    require(known.any(), "No run has been predicted yet.")
     codes = source.now.models.observed[name].codes
     found = np.hstack(
         [astuple(models[i].predict(codes[kept[latest == i]])) for i in np.unique(latest[known])]

@@ -29,7 +29,12 @@ class Stage(NamedTuple):
 
 def checkpoints(runs: int) -> list[int]:
     """The counts below `runs` to stop at. More runs mostly just add to them."""
-    ratio = 1 if runs <= EVERY_RUN else 1.12 if runs <= HAND_OVER else 1.6
+    if runs <= EVERY_RUN:
+        ratio = 1.0
+    elif runs <= HAND_OVER:
+        ratio = 1.12
+    else:
+        ratio = 1.6
     counts = [2]
     while (count := max(counts[-1] + 1, math.floor(ratio * counts[-1]))) <= min(runs, LONGEST):
         counts.append(count)

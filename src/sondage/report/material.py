@@ -29,7 +29,8 @@ def require(condition: object, message: str) -> None:
 
 
 def quantity(spec: Spec, name: str) -> Quantity:
-    if isinstance(given := spec.described[name], Choice):
+    given = spec.described[name]
+    if isinstance(given, Choice):
         return Quantity(name, levels=given.choices)
     return Quantity(name, given.unit, getattr(given, "log", False))
 
@@ -49,7 +50,8 @@ class Material:
         seen = self.now.models.observed[name]
         require(seen.runs, f"There are no readings of {name} yet.")
         runs, values = np.array(seen.runs), seen.values
-        odd = np.flatnonzero(suspicious := self.now.models.of(name).suspicious)
+        suspicious = self.now.models.of(name).suspicious
+        odd = np.flatnonzero(suspicious)
         spared = [*odd[thinned(len(odd), most // 10)], values.argmin(), values.argmax()]
         kept = np.union1d(thinned(len(runs), most), spared)
         return Readings(quantity(self.spec, name), runs[kept], values[kept], suspicious[kept]), kept
@@ -69,8 +71,9 @@ class Material:
         """The levels that matter for a result."""
         result = self.spec.results[name]
         found = {"Lower limit": result.at_least, "Upper limit": result.at_most}
-        for goal in (goal for goal in self.spec.goals if goal.result == name):
-            found |= goal.marks
+        for goal in self.spec.goals:
+            if goal.result == name:
+                found |= goal.marks
         return {word: level for word, level in found.items() if isfinite(level)}
 
     @cached_property
@@ -83,4 +86,4 @@ class Material:
 
     def thinning(self, most: int) -> str:
         count = len(self.now.done)
-        return f" About {most} of the {count} readings are drawn." * (count > most)
+        return f" About {most} of the {count} readings are drawn." if count > most else ""

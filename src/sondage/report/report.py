@@ -42,7 +42,8 @@ def document(now: Snapshot, hindsight: Hindsight, folder: Path | None) -> Docume
         waiting=_few(wording.waiting(now)) + wording.lacking(now),
     )
     try:
-        source = Material(found := Findings(now), hindsight)
+        found = Findings(now)
+        source = Material(found, hindsight)
         made.answer = conclusion(source.sections)
         made.advice = found.advice.stop, found.advice.reason
         made.counts += f" Cost so far: {now.spending.total:.4g}." if spec.cost else ""
@@ -87,9 +88,8 @@ def _checked(now: Snapshot, name: str) -> Checked:
         f"where the readings spread by {result.show(left_out.spread)}. The 95 % intervals hold "
         f"{100 * left_out.coverage:.0f} % of {left_out.readings} readings."
     ]
-    remarks += ["Replicates agree with their stated noise."] * bool(
-        found.replicates and found.replicates.agree
-    )
+    if found.replicates and found.replicates.agree:
+        remarks.append("Replicates agree with their stated noise.")
     rows = []
     for key, h in list(found.hyperparameters.items())[: 2 * LISTED]:
         value, low, high = h.shown()
@@ -135,7 +135,10 @@ def _charts(source: Material) -> dict[str, list[Chart]]:
 def _method(spec: Spec) -> list[str]:
     blueprint, rule = spec.modelled[spec.goal.result], spec.strategy.criterion(spec.acquisition)
     listed = ", ".join(f"{role} = {name}" for role, name in blueprint.part_names.items())
-    rule += ", for their cost" * bool(spec.cost) + ", within the rules" * bool(spec.rules)
+    if spec.cost:
+        rule += ", for their cost"
+    if spec.rules:
+        rule += ", within the rules"
     return [
         "Each result is modelled as a Gaussian process: an unknown function of the settings, read "
         "with noise. How quickly it varies, and how noisy it is, are learnt from the runs. "

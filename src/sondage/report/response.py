@@ -39,7 +39,8 @@ def _others(source: Material, free: list[str]) -> str:
 def slices(source: Material, name: str) -> Chart:
     source.model(name)
     spec, sections, cuts = source.spec, source.sections, []
-    require(names := sections.leading(name, PANELS), "No variable can vary.")
+    names = sections.leading(name, PANELS)
+    require(names, "No variable can vary.")
     good = sections.leeway.values if sections.leeway and sections.leeway.singly else {}
     for along in names:
         (axis,), _, allowed, found = sections.line(name, along)
@@ -63,9 +64,11 @@ def slices(source: Material, name: str) -> Chart:
 def _plane(source: Material, names: Sequence[str], tried: np.ndarray) -> Plane:
     columns = [list(source.spec.variables).index(name) for name in names]
     corners = np.transpose([marks(source.spec.variables[name], 2)[[0, -1]] for name in names])
-    best = source.sections.anchor[None][: bool(source.found.best and source.now.models.has_signal)]
+    anchor = source.sections.anchor
+    has_best = source.found.best and source.now.models.has_signal
+    best = anchor[None, columns] if has_best else np.empty((0, len(columns)))
     x, y = (quantity(source.spec, name) for name in names)
-    return Plane(x, y, tried[:, columns], best[:, columns], corners)
+    return Plane(x, y, tried[:, columns], best, corners)
 
 
 def pairs(source: Material, name: str) -> Chart:
@@ -95,7 +98,8 @@ def importance(source: Material, name: str) -> Chart:
 
 def surfaces(source: Material, name: str) -> Chart:
     model, spec, (seen, kept) = source.model(name), source.spec, source.readings(name, DRAWN)
-    require(len(names := source.sections.leading(name, 2)) == 2, "A map needs two variables.")
+    names = source.sections.leading(name, 2)
+    require(len(names) == 2, "A map needs two variables.")
     side = (112 if spec.strategy.covers_space else 36) // (2 if model.is_slow else 1)
     grid = {along: marks(spec.variables[along], side) for along in names}
     axes, points, allowed, found = source.sections.through(name, grid)
@@ -103,7 +107,8 @@ def surfaces(source: Material, name: str) -> Chart:
     require(
         spec.strategy.covers_space or not is_sliver, "The rules allow almost none of this plane."
     )
-    plane = _plane(source, names, (tried := source.points(name))[kept])
+    tried = source.points(name)
+    plane = _plane(source, names, tried[kept])
     surface = partial(figures.surface, plane, axes)
 
     def field(values: np.ndarray) -> np.ndarray:
@@ -121,7 +126,7 @@ def surfaces(source: Material, name: str) -> Chart:
     if chances := spec.strategy.chances(name, model, spec.space.encode(points)):
         chance = field(chances["probability"])
         inside = Quantity("Probability of being in the region")
-        panels.insert(0, surface(inside, "chance", chance, [(chance, 0.5)] * has_edges))
+        panels.insert(0, surface(inside, "chance", chance, [(chance, 0.5)] if has_edges else []))
         caption = f"The probability of being in the region, whose edge is red. {caption}"
     elif edges:
         caption += " Red lines are the target or the limits."

@@ -105,14 +105,18 @@ class Sections:
             here = int(np.searchsorted(line.axes[0], self.at(name)))
             is_good = line.allowed & self._rival(line.points, line.predicted.mean, here, margin)
             is_good[here] = True
-            dips = np.cumsum(~is_good) * (not isinstance(given, Choice))
+            if isinstance(given, Choice):
+                return np.flatnonzero(is_good)
+            dips = np.cumsum(~is_good)
             return np.flatnonzero(is_good & (dips == dips[here]))
 
-        good = judged(line := self.line(result, name))
-        if len(good) < ALONG // 6 and given.count > len(axis := line.axes[0]):  # look closer
+        line = self.line(result, name)
+        good, axis = judged(line), line.axes[0]
+        if len(good) < ALONG // 6 and given.count > len(axis):  # look closer
             low, high = given.encode(axis.take([good[0] - 1, good[-1] + 1], mode="clip"))
             closer = np.union1d(given.decode(np.linspace(low, high, ALONG)), axis[good])
-            good = judged(line := self.through(result, {name: closer}))
+            line = self.through(result, {name: closer})
+            good = judged(line)
         return line.axes[0][good]
 
     def _rival(self, points: np.ndarray, mean: np.ndarray, best: int, margin: float) -> np.ndarray:

@@ -25,7 +25,7 @@ class Summary(NamedTuple):
 
 
 def shortened(lines: list[str], rest: str) -> list[str]:
-    return lines[:LISTED] + [rest] * (len(lines) > LISTED)
+    return [*lines[:LISTED], rest] if len(lines) > LISTED else list(lines)
 
 
 def _quantities(values: Mapping[str, Any], names: Iterable[str], spec: Spec) -> str:
@@ -41,8 +41,9 @@ def settings_text(settings: Mapping[str, Any], spec: Spec) -> str:
 
 
 def reasons(run: Run, spec: Spec) -> list[str]:
-    expected = run.expected and f"Expected {spec.goal.result}: {run.expected.show(spec.result)}."
-    return [expected, run.why] if expected else [run.why]
+    if not run.expected:
+        return [run.why]
+    return [f"Expected {spec.goal.result}: {run.expected.show(spec.result)}.", run.why]
 
 
 def suggestions(runs: list[Run], spec: Spec) -> Summary:
@@ -50,7 +51,7 @@ def suggestions(runs: list[Run], spec: Spec) -> Summary:
     for run in runs:
         lines.append(f"Run {run['run']}: {settings_text(run, spec)}")
         lines += [f"  {reason}" for reason in reasons(run, spec)]
-        notes = {"why": run.why, "expected": run.expected and asdict(run.expected)}
+        notes = {"why": run.why, "expected": asdict(run.expected) if run.expected else None}
         objects.append(dict(run) | {key: note for key, note in notes.items() if key not in run})
     return Summary(objects, lines)
 
@@ -68,7 +69,8 @@ def share_text(region: FoundRegion) -> str:
 
 def waiting(now: Snapshot) -> list[str]:
     lines = []
-    for record in (record for record in now.waiting if record.asked):
+    asked = [record for record in now.waiting if record.asked]
+    for record in asked:
         state, settings = record.status(now.spec), settings_text(record.settings, now.spec)
         lines.append(f"{state.capitalize()}: run {record.run}, {settings}")
         if state == "interrupted":
@@ -84,15 +86,18 @@ def lacking(now: Snapshot) -> list[str]:
     lines = []
     for name in now.spec.admitted:
         runs = sorted(r.run for r in now.by_status["incomplete"] + unasked if name not in r.results)
-        lines += [
-            f"Runs with no {name}, which are left out of the model until it is told: {few(runs)}."
-        ] * bool(runs)
+        if runs:
+            lines.append(
+                f"Runs with no {name}, which are left out of the model until it is told: "
+                f"{few(runs)}."
+            )
     return lines
 
 
 def _findings(found: Findings) -> Summary:
     spec = found.spec
-    if isinstance(region := found.conclusion, FoundRegion):
+    if isinstance(found.conclusion, FoundRegion):
+        region = found.conclusion
         share = {key: getattr(region, key) for key in ("area", "sd", "low", "high")}
         return Summary({"region": share}, [f"The region is {share_text(region)}."])
     if found.front:
@@ -105,8 +110,8 @@ def _findings(found: Findings) -> Summary:
                 f"  Run {row['run']}: {results_text(means, spec)} at {settings_text(row, spec)}"
             )
         return Summary({"front": front}, lines)
-    if isinstance(statement := found.conclusion, Statement):
-        return Summary(dict(statement.data), [statement.sentence])
+    if isinstance(found.conclusion, Statement):
+        return Summary(dict(found.conclusion.data), [found.conclusion.sentence])
     if (best := found.best) is None:
         return Summary({}, [])
     estimates = {spec.goal.result: best} | best.others

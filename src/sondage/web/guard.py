@@ -75,7 +75,8 @@ class Guard:
         received, size = list[Message](), 0
         while not refusal and (not received or received[-1].get("more_body")):
             received.append(await receive())
-            if (size := size + len(received[-1].get("body", b""))) > MAX_BODY:
+            size += len(received[-1].get("body", b""))
+            if size > MAX_BODY:
                 refusal = (
                     413,
                     f"A request can have at most {MAX_BODY // 2**20} MB. Send it in parts.",
@@ -85,8 +86,9 @@ class Guard:
             return received.pop(0) if received else await receive()
 
         if refusal:
-            challenge = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None
-            answer: ASGIApp = JSONResponse({"detail": refusal[1]}, refusal[0], challenge)
+            status, detail = refusal
+            challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+            answer: ASGIApp = JSONResponse({"detail": detail}, status, challenge)
         else:
             answer = self.app
         await answer(scope, receive_again, send_guarded)

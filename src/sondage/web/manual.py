@@ -24,12 +24,15 @@ def operations(openapi: Json) -> list[Operation]:
         return resolved(message["content"]["application/json"]["schema"]) if message else {}
 
     def in_words(schema: Json) -> str:
-        if "anyOf" in (schema := resolved(schema)):
+        schema = resolved(schema)
+        if "anyOf" in schema:
             return " or ".join(
                 in_words(one) for one in schema["anyOf"] if one.get("type") != "null"
             )
         if "properties" in schema:
-            names = [*schema["properties"], *["..."] * bool(schema.get("additionalProperties"))]
+            names = list(schema["properties"])
+            if schema.get("additionalProperties"):
+                names.append("...")
             return f"{{{', '.join(names)}}}"
         return (
             f"list of {in_words(schema['items'])}"

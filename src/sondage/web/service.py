@@ -47,7 +47,7 @@ def application(folder: Path, token: str | None = None, deadline: float | None =
     app = FastAPI(
         title="Sondage", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan
     )
-    announced = [Depends(HTTPBearer(auto_error=False))] * bool(token)  # the guard enforces it
+    announced = [Depends(HTTPBearer(auto_error=False))] if token else []  # the guard enforces it
     app.include_router(api.routes(api.Clerk(acting), api.Clerk(looking)), dependencies=announced)
     app.add_middleware(Guard, token=token)
     app.exception_handler(SondageError)(_refused)
@@ -127,14 +127,12 @@ class Service:
             ) from None
         # Without this, each small answer would wait 40 ms for the caller's acknowledgement.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        name = (
-            socket.gethostname()
-            if host in ("", "0.0.0.0", "::")
-            else f"[{host}]"
-            if ":" in host
-            else host
-        )
-        self.url = f"http://{name}:{self._socket.getsockname()[1]}"
+        if host in ("", "0.0.0.0", "::"):
+            name = socket.gethostname()
+        else:
+            name = f"[{host}]" if ":" in host else host
+        _, bound_port, *_ = self._socket.getsockname()
+        self.url = f"http://{name}:{bound_port}"
 
     def run(self) -> None:
         with self._socket:

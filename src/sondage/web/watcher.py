@@ -91,7 +91,7 @@ class Watcher:
             process.start()
             theirs.close()
             self._child = process, ours
-        line = self._child[1]
+        _, line = self._child
         try:
             line.send((seen, eager))
             answer = line.recv()

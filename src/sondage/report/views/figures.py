@@ -58,7 +58,12 @@ class Readings(NamedTuple):
 
         def of(chosen: np.ndarray, colour: str, label: str, **marker: object) -> Json:
             return dots(
-                x[chosen], y[chosen], colour, name and label, hover[chosen].tolist(), **marker
+                x[chosen],
+                y[chosen],
+                colour,
+                label if name else "",
+                hover[chosen].tolist(),
+                **marker,
             )
 
         return [
@@ -69,7 +74,8 @@ class Readings(NamedTuple):
 
 
 def _run_axis(ends: Sequence[float]) -> Json:
-    return RUN.axis(ends) | ({"dtick": 1} if ends[1] - ends[0] < 8 else {})
+    first, last = ends
+    return RUN.axis(ends) | ({"dtick": 1} if last - first < 8 else {})
 
 
 def progress(
@@ -99,7 +105,8 @@ def history(
     """Anything that changes run by run."""
     wide, tall = span(run, padding=0.02), span(value, list(marks.values()), log=of.log)
     traces = [*levels(wide, marks), line(run, value, faint(BLUE, 0.7), width=1.5)]
-    traces += [dots(run, value, BLUE, size=4)] * (len(run) <= 100)
+    if len(run) <= 100:
+        traces.append(dots(run, value, BLUE, size=4))
     return panel(traces, _run_axis(wide), of.axis(tall), height)
 
 
@@ -139,15 +146,21 @@ def slices(
     seen: tuple[np.ndarray, Readings] | None,
 ) -> list[Json]:
     """On one scale. `seen` are the readings with their settings, if they lie on the slice."""
-    ends = [end[cut.allowed | ~cut.allowed.any()] for cut in cuts for end in cut.response[2:]]
-    tall, panels = span(*ends, list(marks.values()), seen[1].sound if seen else []), []
+    settings, readings = seen or (np.empty(0), None)
+    ends = []
+    for cut in cuts:
+        shown = cut.allowed | ~cut.allowed.any()
+        ends += [cut.response.low[shown], cut.response.high[shown]]
+    tall = span(*ends, list(marks.values()), readings.sound if readings else [])
+    panels = []
     for along, band, allowed, best, good in cuts:
         wide = (
             (-0.5, len(band.x) - 0.5) if along.levels else span(band.x, log=along.log, padding=0.01)
         )
         if along.levels:
             colours = np.where(allowed, BLUE, GREY).tolist()
-            traces = [dots(band.x, band.mean, colours, size=9) | {"error_y": bars(*band[1:], BLUE)}]
+            errors = bars(band.mean, band.low, band.high, BLUE)
+            traces = [dots(band.x, band.mean, colours, size=9) | {"error_y": errors}]
         else:
             traces = [
                 area(
@@ -161,7 +174,8 @@ def slices(
                 line(band.x, np.where(allowed, band.mean, np.nan), BLUE),
             ]
         traces += [mark | {"showlegend": False} for mark in levels(wide, marks)]
-        traces += seen[1].marked(seen[0], np.clip(seen[1].value, *tall), "") if seen else []
+        if readings:
+            traces += readings.marked(settings, np.clip(readings.value, *tall), "")
         if best is not None:
             traces.append(_star([best], band.mean[band.x == best]))
         panels.append(panel(traces, along.axis(wide), of.axis(tall), 340 if seen else 230))
@@ -279,10 +293,13 @@ def front(x: Readings, y: Readings, runs: list[int], across: Band, up: Band, joi
         across.mean, up.mean, ORANGE, "On the front", [f"Run {run}" for run in runs], size=10
     )
     traces = [
-        dots(np.clip(x.value, *wide), np.clip(y.value, *tall), faint(GREY, 0.8), "Reading", hover),
-        *[line(across.mean[order], up.mean[order], faint(ORANGE, 0.5), width=1.5)] * joined,
-        best | {"error_x": bars(*across[1:], ORANGE), "error_y": bars(*up[1:], ORANGE)},
+        dots(np.clip(x.value, *wide), np.clip(y.value, *tall), faint(GREY, 0.8), "Reading", hover)
     ]
+    if joined:
+        traces.append(line(across.mean[order], up.mean[order], faint(ORANGE, 0.5), width=1.5))
+    best["error_x"] = bars(across.mean, across.low, across.high, ORANGE)
+    best["error_y"] = bars(up.mean, up.low, up.high, ORANGE)
+    traces.append(best)
     return panel(traces, x.of.axis(wide), y.of.axis(tall), 380)
 
 

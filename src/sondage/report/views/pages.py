@@ -68,6 +68,7 @@ def contents(document: Document) -> dict[str, Any]:
 
 def report(document: Document) -> str:
     drawn = contents(document)
+    scripts = ["plotly.min.js", "report.js"] if drawn["panels"] else ["report.js"]
     return (
         templates(__package__)
         .get_template("report.html")
@@ -78,9 +79,6 @@ def report(document: Document) -> str:
             # With no "<" in it, no text can end the script element that holds it.
             data=Markup(to_json(drawn).replace("<", "\\u003c")),
             style=Markup(asset("report.css")),
-            scripts=[
-                Markup(asset(name))
-                for name in ["plotly.min.js"] * bool(drawn["panels"]) + ["report.js"]
-            ],
+            scripts=[Markup(asset(name)) for name in scripts],
         )
     )

@@ -14,6 +14,7 @@ import numpy as np
 Json = dict[str, Any]
 
 FILLED = 0.7  # of a panel's place in a notebook's figure: the rest is for its labels
+DOT_SIZES = ((100, 7), (500, 5), (math.inf, 3.5))  # up to so many dots, so many pixels
 INK, GREY, GRID = "#1c2733", "#8793a0", "#e9edf1"
 BLUE, ORANGE, RED = "#1b6aa8", "#d97a12", "#c4302b"
 STYLE: Json = {
@@ -76,7 +77,8 @@ def _log_ticks(low: float, high: float) -> Json:
     first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
     for steps in ((1,), (1, 3), (1, 2, 5)):
         ticks = [float(f"{step}e{power}") for power in range(first, last + 1) for step in steps]
-        if len(ticks := [tick for tick in ticks if low <= tick <= high]) >= 3:
+        ticks = [tick for tick in ticks if low <= tick <= high]
+        if len(ticks) >= 3:
             ticks = ticks[:: math.ceil(len(ticks) / 5)]
             return {"tickvals": ticks, "ticktext": [f"{tick:g}" for tick in ticks]}
     return {"nticks": 5}
@@ -132,7 +134,7 @@ def line(x: Any, y: Any, colour: str, name: str = "", **style: Any) -> Json:
 def dots(
     x: Any, y: Any, colour: Any, name: str = "", hover: Sequence[str] = (), **marker: Any
 ) -> Json:
-    size = 7 if len(x) <= 100 else 5 if len(x) <= 500 else 3.5
+    size = next(size for most, size in DOT_SIZES if len(x) <= most)
     style = {"color": colour, "size": size} | marker
     hovering = {"hovertext": list(map(literal, hover)), "hoverinfo": "text"} if len(hover) else {}
     return _scatter(x, y, name, mode="markers", marker=style, cliponaxis=False, **hovering)
