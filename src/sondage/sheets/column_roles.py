@@ -63,7 +63,7 @@ class Column:
 
     @property
     def words(self) -> str:
-        return folded(without_unit(self.heading)[0])
+        return folded(without_unit(self.heading).name)
 
     def taken_as(self, role: Role, why: str) -> "Column":
         return replace(self, role=role, why=why)
@@ -88,7 +88,10 @@ def is_numeric(cells: list[Cell]) -> bool:
 def typed_unit(cell: Cell) -> str:
     """That of "40 °C", but none of a name like 2-MeTHF."""
     found = re.fullmatch(r"-?[\d.,]+(?: |(?=[°%]))(\D.*)", cell) if isinstance(cell, str) else None
-    return found[1] if found and (found[1] == "%" or is_unit(found[1])) else ""
+    if not found:
+        return ""
+    (unit,) = found.groups()
+    return unit if unit == "%" or is_unit(unit) else ""
 
 
 def by_itself(sheet: Sheet, index: int) -> Column:
@@ -96,7 +99,7 @@ def by_itself(sheet: Sheet, index: int) -> Column:
     heading, cells = sheet.headings[index], said(sheet.columns[index])
     column = Column(index, heading, "unclear", "nothing says what it is", is_numeric(cells))
     words, group = column.words, folded(sheet.groups[index])
-    noises = {folded(key) for key in noise_names(without_unit(h)[0] for h in sheet.headings)}
+    noises = {folded(key) for key in noise_names(without_unit(h).name for h in sheet.headings)}
     if not cells:
         return column.taken_as("left out", "it is empty")
     if words in (*WORDS, *WORDS["note"], *noises) or _is_named_as_label(column):

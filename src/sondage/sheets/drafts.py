@@ -56,8 +56,9 @@ def draft(
     columns[aim.index] = aim = aim.taken_as("result", "it is the goal")
     if settings:
         named = {_named(sheet, columns, heading).index for heading in settings}
-        for empty in (columns[i].heading for i in named if not roles.said(sheet.columns[i])):
-            raise SondageError(f'{sheet.name}: the column "{empty}" is empty.')
+        for i in named:
+            if not roles.said(sheet.columns[i]):
+                raise SondageError(f'{sheet.name}: the column "{columns[i].heading}" is empty.')
         columns = roles.as_named(columns, named - {aim.index})
     else:
         columns = roles.by_place(sheet, columns, aim)

@@ -30,7 +30,7 @@ def form(runs: Sequence[Run], spec: Spec, run_table: RunTable) -> Columns:
 
 def _suits(column: str, unit: str) -> bool:
     """A heading like "Time /min" would misstate numbers that are now kept in seconds."""
-    return bool(column) and not conflict(without_unit(column)[1], unit)
+    return bool(column) and not conflict(without_unit(column).unit, unit)
 
 
 def source_of(path: Path) -> str:
@@ -68,7 +68,7 @@ def _is_bare(sheet: Sheet) -> bool:
 
 
 def _bare(headings: Iterable[str]) -> list[str]:
-    return [without_unit(heading)[0] for heading in headings]
+    return [without_unit(heading).name for heading in headings]
 
 
 def _is_predictions(old: Sheet, headings: list[str], spec: Spec) -> bool:

@@ -150,7 +150,8 @@ class Import:
         has_settings = spec.variables.keys() <= self.found.used.keys()
         numbers = numbering(rows, source, has_settings, spec, self.draft)
         self.numbered = any(numbers)
-        for i in (i for i, row in rows.items() if row.readings and i not in numbers.runs):
+        unnumbered = [i for i, row in rows.items() if row.readings and i not in numbers.runs]
+        for i in unnumbered:
             if "run" in cells[i] and not rows[i].settings:
                 with within(self._place(i)):
                     intake.record_of(cells[i]["run"], spec, self.draft)
@@ -310,8 +311,8 @@ class Import:
 
 def _whole(text: str | None) -> int | None:
     with suppress(ValueError):
-        if text and (number := float(text)).is_integer():
-            return int(number)
+        if text and float(text).is_integer():
+            return int(float(text))
     return None
 
 

@@ -65,7 +65,8 @@ class Overlap(NamedTuple):
     def is_proven(self) -> bool:
         """Some replicates agree by chance, so rows that differ or are missing raise the bar."""
         is_partial = self.earlier.is_sheet and self.missing > 0
-        return self.weight >= PROOF * (max(len(self.kin), 1) + is_partial)
+        proofs = max(len(self.kin), 1) + (1 if is_partial else 0)
+        return self.weight >= PROOF * proofs
 
 
 class Finder:

@@ -189,8 +189,10 @@ class Identities:
 
         ranked = sorted(map(overlap_with, self._earlier()), key=_claim, reverse=True)
         related = [overlap.earlier for overlap in ranked if overlap.pairs]
-        for earlier in 2 * related:  # one may be seen to be held only once another has its rows
-            if self._is_held(overlap := overlap_with(earlier)):
+        # Twice over, as one may be seen to be held only once another has its rows.
+        for earlier in related + related:
+            overlap = overlap_with(earlier)
+            if self._is_held(overlap):
                 self.runs |= overlap.twins
                 finder.settle(overlap.twins)
                 for run in overlap.twins.values():

@@ -92,7 +92,9 @@ class Evidence:
 
     def of(self, indices: Iterable[int]) -> int:
         readings = (reading for i in indices for reading in self._rows[i].readings.items())
-        return sum(_free_digits(reading[1]) for reading in readings if reading not in self._idle)
+        return sum(
+            _free_digits(value) for name, value in readings if (name, value) not in self._idle
+        )
 
     def witnesses(self, indices: Iterable[int]) -> int:
         """How many of the rows prove anything at all."""

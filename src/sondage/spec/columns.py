@@ -56,8 +56,9 @@ def columns_of(table: Any, described: Described) -> Columns:
     if isinstance(table, str | PathLike):
         found = matched(Path(table).expanduser(), described)
         gappy = [name for name in found.used if name in described and None in found.columns[name]]
-        for row in range(len(found.sheet.rows)) if gappy else ():
-            require_cells(found, row, gappy)
+        if gappy:
+            for row in range(len(found.sheet.rows)):
+                require_cells(found, row, gappy)
         return found.columns
     if isinstance(table, Mapping):
         columns = {name: list(checks.listed(cells, name)) for name, cells in table.items()}
@@ -94,12 +95,14 @@ def match(sheet: Sheet, described: Described, stored: Mapping[str, str] = NO_UNI
     used = _assigned(sheet, described, units, results)
     numeric = {name: column for name, column in used.items() if name in units}
     settings = {name: i for name, i in used.items() if name in described and name not in results}
-    levels = {used[k]: v.choices for k in settings if isinstance(v := described[k], Choice)}
-    for column in (column for column in levels if sheet.units[column] in levels[column]):
-        raise SondageError(
-            f'{sheet.name}: the row under the headings is a run with "{sheet.units[column]}", but '
-            "has no number for a result. Write one, or nan for a failed run."
-        )
+    choices = {k: given.choices for k, given in described.items() if isinstance(given, Choice)}
+    levels = {column: choices[name] for name, column in settings.items() if name in choices}
+    for column in levels:
+        if sheet.units[column] in levels[column]:
+            raise SondageError(
+                f'{sheet.name}: the row under the headings is a run with "{sheet.units[column]}", '
+                "but has no number for a result. Write one, or nan for a failed run."
+            )
     sheet = without_summaries(sheet, numeric.values(), settings.values(), levels)
     columns: Columns = {
         name: _levels(sheet, column, levels[column]) if column in levels else sheet.words(column)
@@ -108,8 +111,10 @@ def match(sheet: Sheet, described: Described, stored: Mapping[str, str] = NO_UNI
     }
     quantities = _quantities(sheet, numeric, described, units)
     columns |= {name: quantity.values() for name, quantity in quantities.items()}
-    for name in (name for name in results if name in used):
-        _read_merged_once(sheet, name, used[name], columns, [*settings, *used.keys() & {"run"}])
+    of_a_run = [*settings, *used.keys() & {"run"}]
+    for name in results:
+        if name in used:
+            _read_merged_once(sheet, name, used[name], columns, of_a_run)
     learnt = {k: q.unit for k, q in quantities.items() if k in described and q.unit != units[k]}
     return Matched(sheet, used, {name: columns[name] for name in used}, learnt)
 
@@ -122,7 +127,8 @@ def _quantities(
 
     found = {name: quantity(name, units[name]) for name in numeric if name in described}
     units = units_of(described, {**units, **{name: each.unit for name, each in found.items()}})
-    for name in (name for name in numeric if name not in described):
+    noises = [name for name in numeric if name not in described]
+    for name in noises:
         found[name] = noise = quantity(name, units[name])
         if result := found.get(name.rpartition("_")[0]):
             noise.require_unit_beside(result)
@@ -189,14 +195,15 @@ def _assigned(
     used: dict[str, int] = {}
     free = {i: heading for i, heading in enumerate(sheet.headings) if heading}
     for fits in (is_exact, is_alike, adds_a_unit):
-        for name in (name for name in spellings if name not in used):
+        unmatched = [name for name in spellings if name not in used]
+        for name in unmatched:
             found = [i for i, heading in free.items() if fits(heading, name)]
             if found := [i for i in found if name not in results or not _is_forecast(sheet, i)]:
                 used[name] = _only(sheet, name, found)
                 del free[used[name]]
     for name in used.keys() & units.keys():
         # Of "Yield" and "Yield %", either could be meant.
-        rivals = [i for i, h in free.items() if without_unit(h)[1] and adds_a_unit(h, name)]
+        rivals = [i for i, h in free.items() if without_unit(h).unit and adds_a_unit(h, name)]
         if sheet.headings[used[name]] != spellings[name][0] or name not in described:
             _only(sheet, name, [used[name], *(i for i in rivals if not _is_forecast(sheet, i))])
     if len(results) == 1 and not used.keys() & noise_names(results):
@@ -239,7 +246,9 @@ def _read_merged_once(
 ) -> None:
     """A result that is merged over several rows was still measured only once."""
     readings, merged = columns[name], sheet.merged[column]
-    for row in range(1, len(readings)) if merged else ():
+    if not merged:
+        return
+    for row in range(1, len(readings)):
         if sheet.rows[row] in merged and readings[row] is not None:
             if any(columns[k][row] != columns[k][row - 1] for k in settings):
                 raise SondageError(

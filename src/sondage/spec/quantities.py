@@ -49,11 +49,11 @@ class Quantity:
     @cached_property
     def _stated(self) -> str:
         """The column's unit, from its heading or from the row below."""
-        stated = without_unit(self.heading)[1].strip("-")
+        stated = without_unit(self.heading).unit.strip("-")
         if self.heading == with_unit(self.name, self.wanted):
             stated = self.wanted
         elif folded(self.heading) == folded(self.name):  # any unit is part of the name
-            self._factor(stated, without_unit(self.name)[1], self._whole_column)
+            self._factor(stated, without_unit(self.name).unit, self._whole_column)
             stated = ""
         stated = stated or self.sheet.units[self.column]
         if stated in ("", self.wanted):
@@ -80,7 +80,8 @@ class Quantity:
     def _is_a_fraction(self) -> bool:
         if self.given is None or self.given.unit or "%" not in (self._stated, *self._shown):
             return False
-        return (self.given.possible[1] if isinstance(self.given, Result) else self.given.high) <= 1
+        high = max(self.given.possible) if isinstance(self.given, Result) else self.given.high
+        return high <= 1
 
     @property
     def _whole_column(self) -> str:
@@ -146,12 +147,14 @@ class Quantity:
     def _refuse_other_units(self) -> None:
         """Such as one over the heading, over a second block, or in a column of units."""
         unit, sheet = self._stated or self.unit, self.sheet
+        if not unit:
+            return
         named = {"unit", "units", f"{folded(self.name)} unit", f"{folded(self.name)} units"}
         others = set(sheet.asides[self.column])
         for column, heading in enumerate(map(folded, sheet.headings)):
             if heading in named and (" " in heading or column == self.column + 1):
                 others |= set(filter(None, sheet.words(column)))
-        for other in sorted(others - {unit}) if unit else ():
+        for other in sorted(others - {unit}):
             if units.conflict(other, unit):
                 raise SondageError(
                     f"{self._whole_column}: it is taken to be in {unit}, but the sheet also says "

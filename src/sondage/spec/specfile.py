@@ -39,7 +39,8 @@ class SpecFile:
         self.candidates: Path | None = None
         self.is_trusted = False  # by this process, whatever is on record
         self.withheld: list[str] = []  # code that it names, and that was not run
-        self._last: tuple[object, Spec] | None = None
+        self._last: Spec | None = None
+        self._read_from: object = None  # the file's bytes and the stamp, when it was last read
 
     def _stamp(self) -> object:
         listed = self.candidates
@@ -56,13 +57,14 @@ class SpecFile:
 
     def read(self) -> Spec:
         data = _read(self.folder)
-        if self._last is None or self._last[0] != (data, self._stamp()):
+        if self._last is None or self._read_from != (data, self._stamp()):
             self._last, self.withheld = None, []
             with within(NAME):
                 arguments = tables.arguments(_table(data), self.folder, self.passed, self._load)
                 self.candidates = arguments.get("candidates")
-                self._last = (data, self._stamp()), Spec(**arguments)
-        return self._last[1]
+                self._read_from = data, self._stamp()
+                self._last = Spec(**arguments)
+        return self._last
 
     def _load(self, reference: str) -> Any:
         if not self._may_run():
@@ -81,7 +83,7 @@ class SpecFile:
         found = matched(self.candidates, variables)
         for name in sorted(changing & found.used.keys()):
             column = found.used[name]
-            if not (without_unit(found.sheet.headings[column])[1] or found.sheet.units[column]):
+            if not (without_unit(found.sheet.headings[column]).unit or found.sheet.units[column]):
                 raise SondageError(
                     f"The unit of {name} has changed, and {self.candidates.name} does not say "
                     f'which its numbers are in. Give it in the heading, as in "{name} (min)".'
@@ -93,7 +95,8 @@ class SpecFile:
 
         document: Any = tomlkit.parse(decoded(_read(self.folder))[0])
         old, new = to_table(self.read()), to_table(spec)
-        for key in (key for key in new if repr(new[key]) != repr(old[key])):
+        changed = [key for key in new if repr(new[key]) != repr(old[key])]
+        for key in changed:
             if key in SECTIONS:
                 _rewrite_section(document.setdefault(key, {}), old[key], new[key])
             else:
@@ -156,7 +159,8 @@ def _table(data: bytes) -> dict[str, Any]:
 
 def write(folder: Path, spec: Spec) -> None:
     if spec.candidates is not None:
-        if not (listed := folder / CANDIDATES).exists():
+        listed = folder / CANDIDATES
+        if not listed.exists():
             writer.write_table(listed, with_units(spec.candidate_columns(), spec.described))
         elif not np.array_equal(spec.candidate_points(listed), spec.candidates):
             raise SondageError(f"{listed} exists with other rows. Move it first.")
@@ -167,16 +171,18 @@ def require_agreement(given: Spec, keys: list[str], stored: Spec, folder: Path) 
     """Refuse arguments, named by `keys`, that differ from the folder's specification."""
     ours, theirs = to_table(given), to_table(stored)
     differences = []
-    for key in keys + ["python_rules"] * ("rules" in keys):
+    if "rules" in keys:
+        keys = [*keys, "python_rules"]
+    for key in keys:
         here, there = ours[key], theirs[key]
         if key in ("variables", "results"):
             pairs = {f"{key}.{name}": (here.get(name), there.get(name)) for name in here | there}
         else:
             pairs = {key: (here, there)}
         differences += [f"{k} is {a} here and {b} there" for k, (a, b) in pairs.items() if a != b]
-    if not differences and "candidates" in keys:
-        rows = [spec.candidate_columns() for spec in (given, stored)]
-        differences += ["the candidates differ"] * (rows[0] != rows[1])
+    compares_candidates = "candidates" in keys and not differences
+    if compares_candidates and given.candidate_columns() != stored.candidate_columns():
+        differences.append("the candidates differ")
     if differences:
         raise SondageError(
             f"The arguments differ from the campaign in {folder}: {'; '.join(differences)}. "

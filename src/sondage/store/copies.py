@@ -55,7 +55,8 @@ def _is_earlier_backup(folder: Path, ours: EventLog) -> bool:
     if not folder.is_dir() or (isinstance(ours, StoredEventLog) and folder.samefile(ours.folder)):
         return False
     with suppress(SondageError):
-        (theirs := StoredEventLog(folder)).refresh()
+        theirs = StoredEventLog(folder)
+        theirs.refresh()
         return bool(theirs.events) and theirs.events == ours.events[: len(theirs.events)]
     return False
 

@@ -66,7 +66,8 @@ def _require_runs(rows: Iterable[tuple[str, Row]], spec: Spec, run_table: RunTab
 
 
 def few(numbers: Sequence[int]) -> str:
-    return ", ".join(map(str, numbers[:20])) + ", ..." * (len(numbers) > 20)
+    listed = ", ".join(map(str, numbers[:20]))
+    return f"{listed}, ..." if len(numbers) > 20 else listed
 
 
 def names(spec: Spec) -> list[str]:
@@ -124,7 +125,8 @@ def check_names(given: Mapping[str, Any], spec: Spec) -> None:
 
 def require_names(given: Iterable[str], known: list[str], spec: Spec) -> None:
     """A refusal lists the noise of the modelled results alone, or it would be thrice as long."""
-    for name in (name for name in given if name not in known):
+    unknown = [name for name in given if name not in known]
+    for name in unknown:
         minor = noise_names([result for result in spec.results if result not in spec.modelled])
         checks.among(name, [option for option in known if option not in minor], "The name")
 
@@ -194,7 +196,8 @@ def salvaged(given: Row, spec: Spec) -> tuple[Row, Row]:
     """What can be recorded of a measurement, and the rest. Nothing may cost a goal's reading."""
     needed = {*spec.admitted, *noise_names(spec.admitted)}
     usable = {name: value for name, value in given.items() if name in needed}
-    for name in (name for name in given if name in names(spec) and name not in needed):
+    optional = [name for name in given if name in names(spec) and name not in needed]
+    for name in optional:
         with suppress(SondageError):
             results_of({name: given[name]}, spec)
             if name in spec.variables:
@@ -212,7 +215,8 @@ def reason_of(given: Any) -> str:
 
 
 def short_text(given: Any, what: str) -> str:
-    if len(text := str(given).strip()) > MAX_NOTE:
+    text = str(given).strip()
+    if len(text) > MAX_NOTE:
         raise SondageError(f"{what} can have at most {MAX_NOTE} characters.")
     return text.encode(errors="replace").decode()
 

@@ -71,7 +71,8 @@ else:
     @contextmanager
     def _lock(folder: Path) -> Iterator[None]:
         """On the folder itself, so that there is no file to leave behind or to copy."""
-        _HELD.add(handle := os.open(folder, os.O_RDONLY))
+        handle = os.open(folder, os.O_RDONLY)
+        _HELD.add(handle)
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
             yield

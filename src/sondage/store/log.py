@@ -59,7 +59,8 @@ class EventLog:
 
     @contextmanager
     def writing(self) -> Iterator[Change]:
-        yield (change := Change())
+        change = Change()
+        yield change
         self.events += _stamped(change.events)
 
     def copy_to(self, path: Path) -> None:
@@ -99,7 +100,8 @@ class StoredEventLog(EventLog):
     def writing(self) -> Iterator[Change]:
         with locking.turn(self.folder):
             self._take_in(read_only=False)
-            yield (change := Change())
+            change = Change()
+            yield change
             if not change.events:
                 return
             events = _stamped(change.events)

@@ -41,7 +41,9 @@ def present(folder: Path | None) -> Iterator[str]:
 def is_alive(folder: Path | None, loop: str) -> bool:
     if loop in _HERE or folder is None or not loop.isalnum():
         return loop in _HERE
-    if not (file := Path((lock := _lock(folder, loop)).lock_file)).exists():
+    lock = _lock(folder, loop)
+    file = Path(lock.lock_file)
+    if not file.exists():
         return False
     try:
         with lock:

@@ -80,7 +80,8 @@ class RunTable:
     def _of_run(self, event: RunEvent) -> None:
         self.next_run = max(self.next_run, event.run + 1)
         if event.request:
-            self.requests.setdefault(event.request, (event.digest, []))[1].append(event.run)
+            _, runs = self.requests.setdefault(event.request, (event.digest, []))
+            runs.append(event.run)
         record = self.records.get(event.run)
         if isinstance(event, Fixed) and record and record.stands_as(event):
             return
@@ -134,7 +135,7 @@ class RunTable:
     def _renumber(self, record: Record) -> None:
         """A log with a gap may have given one number to two runs. The earlier gets a new one."""
         run, self.next_run = self.next_run, self.next_run + 1
-        asked = record.asked and replace(record.asked, run=run)
+        asked = replace(record.asked, run=run) if record.asked else None
         self.records[run] = replace(self.records.pop(record.run), run=run, asked=asked)
 
     def _forget_progress(self) -> None:
@@ -188,7 +189,8 @@ class RunTable:
             if any(a not in (None, b) for a, b in zip(wanted, columns[name], strict=True)):
                 columns.setdefault(f"{name}_requested", wanted)
         for name in ("note", "cause", "reason"):
-            if any(words := [getattr(record, name) for record in records]):
+            words = [getattr(record, name) for record in records]
+            if any(words):
                 columns.setdefault(name, words)
         columns.setdefault("why", [r.asked.why if r.asked else "" for r in records])
         return columns

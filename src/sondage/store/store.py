@@ -170,7 +170,8 @@ class Store:
         records = self.run_table.records
         statuses = {run: records[run].status(spec) for run in runs}
         message = "Run %d is kept but left out of the model: %s can only be from %g to %g."
-        for run in (run for run, status in statuses.items() if status == "impossible"):
+        impossible = [run for run, status in statuses.items() if status == "impossible"]
+        for run in impossible:
             for name in spec.admitted:
                 if not spec.results[name].admits(records[run].results[name]):
                     logger.warning(message, run, name, *spec.results[name].possible)

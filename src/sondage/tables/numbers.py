@@ -11,7 +11,7 @@ from sondage.tables.cells import Cell, Shown
 
 ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#WERT!", "#NV"}
 BLANKS = {"na", "n/a", "n.a.", "null", "none", "-", "--", "–", "—", "pending", "tbd"}
-NUMBER = re.compile(r"([-+]?) ?(\d[\d.,]*|[.,]\d+)((?:[eED][-+]?\d+)?) ?(\D.*)?")
+NUMBER = re.compile(r"([-+]?) ?(?P<digits>\d[\d.,]*|[.,]\d+)((?:[eED][-+]?\d+)?) ?(?P<unit>\D.*)?")
 PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")  # as a program writes it
 GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is about one, or about a thousand
@@ -41,7 +41,9 @@ def is_number(cell: Cell) -> bool:
     if cell in ERRORS or PLAIN.fullmatch(cell) or cell.casefold() == "nan":
         return True
     found = _pieces(cell)
-    return bool(found and found[4] in (None, "%") and _is_grouped(found[2], _mark(found[2]) or "."))
+    if not found or found["unit"] not in (None, "%"):
+        return False
+    return _is_grouped(found["digits"], _mark(found["digits"]) or ".")
 
 
 def _is_grouped(digits: str, mark: str) -> bool:
@@ -54,7 +56,7 @@ def _is_grouped(digits: str, mark: str) -> bool:
 
 def _digits(cells: Sequence[Cell]) -> Iterator[str]:
     found = (_pieces(cell) for cell in cells if isinstance(cell, str))
-    return (pieces[2] for pieces in found if pieces)
+    return (pieces["digits"] for pieces in found if pieces)
 
 
 def _certain_marks(cells: Sequence[Cell]) -> set[str]:
@@ -105,9 +107,11 @@ def number(cell: Cell, marks: set[str]) -> float | None:
             f'"{cell}" could be {digits.replace(",", ".")} or {re.sub("[.,]", "", digits)}. '
             "Write it with another number of decimals, or with no thousands separator."
         )
-    mark = _mark(digits) or (
-        min(marks) if len(marks) == 1 and not exponent else "," if "," in digits else "."
-    )
+    if len(marks) == 1 and not exponent:
+        (presumed,) = marks
+    else:
+        presumed = "," if "," in digits else "."
+    mark = _mark(digits) or presumed
     if not _is_grouped(digits, mark):
         raise SondageError(f'"{cell}" is not a number.')
     plain = digits.replace("." if mark == "," else ",", "").replace(",", ".")

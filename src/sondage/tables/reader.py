@@ -125,16 +125,18 @@ def _filled(line: Line) -> list[Cell]:
 
 def _matches(line: Line, known: set[str]) -> int:
     words = [cell for cell in line.cells[:MAX_COLUMNS] if isinstance(cell, str)]
-    return len(known & {folded(form) for word in words for form in (word, without_unit(word)[0])})
+    return len(known & {folded(form) for word in words for form in (word, without_unit(word).name)})
 
 
 def _header(lines: list[Line], known: set[str]) -> tuple[int, int]:
     """A score, and the header's index: the best match, or else the fullest line above the data."""
     rows = [i for i, line in enumerate(lines) if not line.is_comment][:HEADER_WITHIN]
     near = list(range(max(rows[0] - 5, 0), rows[-1] + 1)) if rows else [0]
-    if score := max(scores := [_matches(lines[i], known) for i in near]):
+    scores = [_matches(lines[i], known) for i in near]
+    if score := max(scores):
         best = [i for i, each in zip(near, scores, strict=True) if each == score]
-        return score, min(best, key=lambda i: (lines[i].is_comment, -i * lines[i].is_comment))
+        uncommented = [i for i in best if not lines[i].is_comment]
+        return score, uncommented[0] if uncommented else best[-1]
     width = max(len(_filled(lines[i])) for i in rows or near)
     data = [
         i
@@ -201,7 +203,9 @@ def _body(lines: list[Line], width: int, delimiter: str) -> tuple[list[Line], li
     has_numbers = any(numbers.is_number(cell) for line in lines[:50] for cell in line.cells)
     is_aligned = delimiter in (text.WIDE, text.SPACE)
     unit_lines, kept = list[Line](), list[Line]()
-    for line in (line for line in lines if not line.is_comment):
+    for line in lines:
+        if line.is_comment:
+            continue
         is_wordy = not any(map(numbers.is_number, line.cells))
         is_misfit = len(line.cells) > width or (is_aligned and line.width < width)
         if is_wordy and has_numbers and not kept and len(unit_lines) < 2 and not _is_a_run(line):

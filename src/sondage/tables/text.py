@@ -51,8 +51,8 @@ def _encoding(data: bytes) -> str:
 def page(data: bytes, encoding: str | None = None) -> Page:
     text, encoding = decoded(data, encoding)
     lines = io.StringIO(text, newline=None).readlines()
-    if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)):
-        lines[0], delimiter = "\n", hint[1]
+    if lines and (hint := re.fullmatch(r'"?sep=(?P<sep>.)"?\s*', lines[0], re.IGNORECASE)):
+        lines[0], delimiter = "\n", hint["sep"]
     else:
         sample = list(
             islice((line for line in lines if line.strip() and not COMMENT.match(line)), SAMPLED)

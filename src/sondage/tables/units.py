@@ -35,15 +35,23 @@ class Scale(NamedTuple):
     one: float
 
 
+class Heading(NamedTuple):
+    name: str
+    unit: str
+
+
 class UnrelatedUnits(SondageError):  # noqa: N818
     """Nothing is known that links two units, so only their user can say that they are the same."""
 
 
 @lru_cache(maxsize=4096)
-def without_unit(heading: str) -> tuple[str, str]:
+def without_unit(heading: str) -> Heading:
     """From "Temp /°C" or "Temp (°C)", both parts. The second may prove to be no unit."""
     found = WITH_UNIT.fullmatch(" ".join(heading.split())) if len(heading) < 200 else None
-    return (found[1], "".join(filter(None, found.groups()[1:]))) if found else (heading, "")
+    if not found:
+        return Heading(heading, "")
+    name, *spellings = found.groups(default="")
+    return Heading(name, "".join(spellings))
 
 
 def with_unit(name: str, unit: str) -> str:
@@ -51,7 +59,9 @@ def with_unit(name: str, unit: str) -> str:
 
 
 def squared(unit: str) -> str:
-    return unit and (f"{unit}²" if len(re.split(r"[/ *^·]", unit)) == 1 else f"({unit})²")
+    if not unit:
+        return ""
+    return f"({unit})²" if re.search(r"[/ *^·]", unit) else f"{unit}²"
 
 
 def scaled(value: Any, factor: float) -> Any:
@@ -88,7 +98,8 @@ def factor(stated: str, wanted: str) -> float:
             f"{stated} and {wanted} have different zeros, so a level and a difference would "
             "convert differently"
         )
-    if math.isclose(ratio := first.one / second.one, 1):
+    ratio = first.one / second.one
+    if math.isclose(ratio, 1):
         return 1.0
     if differ_in_case:
         raise SondageError(f"{stated} is {ratio:g} {wanted}, unless it is a slip for {wanted}")

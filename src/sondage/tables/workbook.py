@@ -68,7 +68,8 @@ def _transitional(data: bytes) -> bytes:
         raise SondageError(f"Unpacked, it is over {5 * MAX_BYTES // 2**20} MB.")
     if b"purl.oclc.org/ooxml" not in archive.read("_rels/.rels"):
         return data
-    with ZipFile(file := io.BytesIO(), "w") as rewritten:
+    file = io.BytesIO()
+    with ZipFile(file, "w") as rewritten:
         for name in archive.namelist():
             part = archive.read(name)
             for strict, usual in STRICT.items():
@@ -141,7 +142,9 @@ def _merge(rows: Rows, source: bytes) -> set[tuple[int, int]]:
         across = [column for column in columns if left <= column <= right]
         places = [(r, c) for r in range(top, bottom + 1) if r in rows for c in across]
         first = rows.get(top, {}).get(left)
-        for row, column in (place for place in places if place != (top, left)):
+        for row, column in places:
+            if (row, column) == (top, left):
+                continue
             merged.add((row, column))
             rows[row].pop(column, None)  # some programs keep what the merge has hidden
             if column == left and first is not None:
