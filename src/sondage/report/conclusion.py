@@ -35,7 +35,7 @@ def conclusion(sections: Sections) -> Answer:
         start = (
             f"The first {spec.design_size} runs spread over the space, and then the model chooses."
         )
-        return Answer("There are no results yet.", [start] * (spec.design_size > 0))
+        return Answer("There are no results yet.", [start] if spec.design_size else [])
     if not now.models.has_signal:
         reading = _amount(now.done[0].results[name], name, spec)
         said = (
@@ -155,5 +155,6 @@ def _front(front: Columns, spec: Spec) -> Answer:
         for row in listed
     ]
     footnote = "No other run is expected to beat one of these in every goal."
-    footnote += f" {LISTED} of them are listed." * (len(rows) > LISTED)
+    if len(rows) > LISTED:
+        footnote += f" {LISTED} of them are listed."
     return Answer(sentence, footnote=footnote, table=Table(["Run", *names, *spec.variables], cells))

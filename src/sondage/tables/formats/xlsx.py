@@ -4,7 +4,8 @@ from sondage.errors import SondageError
 from sondage.tables.cells import TITLE, Columns, Page
 from sondage.tables.formats.format import Format
 
-SIGNATURES = ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+SIGNATURES = ZIP, OLD_OFFICE
 
 
 class Xlsx(Format, suffix=".xlsx"):
