@@ -24,8 +24,11 @@ class Event:
 
     def stored(self) -> dict[str, Any]:
         kind: type = type(self)
-        values = ((name, getattr(self, name), needed) for name, needed in _keys(kind))
-        return {name: value for name, value, needed in values if needed or value is not None}
+        return {
+            name: value
+            for name, is_required in _keys(kind)
+            if (value := getattr(self, name)) is not None or is_required
+        }
 
 
 @dataclass(slots=True, kw_only=True)

@@ -270,9 +270,10 @@ def _stamped(events: list[Event]) -> list[Event]:
 
 
 def _rows(events: list[Event], first: int) -> list[Row]:
-    rows = []
-    for position, event in enumerate(events, first):
-        when = datetime.fromtimestamp(event.time, UTC).isoformat()
-        body = json.dumps(event.stored(), ensure_ascii=False)
-        rows.append((position, when.encode(), body.encode()))
-    return rows
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    times = {event.time for event in events}  # one for each transaction
+    written = {when: datetime.fromtimestamp(when, UTC).isoformat().encode() for when in times}
+    return [
+        (position, written[event.time], encode(event.stored()).encode())
+        for position, event in enumerate(events, first)
+    ]
