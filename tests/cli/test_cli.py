@@ -178,6 +178,7 @@ def test_the_e_factor_is_the_waste_for_each_mass_of_product():
     )
 
 
+@pytest.mark.slow
 def test_the_demo_finds_good_conditions_and_the_garbage(sondage):
     printed = sondage("demo", "flow", "kept")
     runs, status = sd.Campaign.open("kept").runs, sondage.json("demo", "flow", "kept")

@@ -130,6 +130,7 @@ def bowl(run):
     "name",
     ["lower-confidence-bound", "probability-of-improvement", "expected-improvement", "thompson"],
 )
+@pytest.mark.slow
 def test_seeking_acquisitions_find_a_minimum(name):
     campaign = sd.Campaign({"a": (0, 1), "b": (0, 10)}, sd.Minimize("y"), acquisition=name)
     advice = campaign.run(bowl, 22)

@@ -144,6 +144,7 @@ def test_most_steps_do_not_factorise(monkeypatch):
     assert 3 <= sum(runs > 100 for runs in trainings) <= 12
 
 
+@pytest.mark.slow
 def test_a_resumed_map_asks_what_an_unbroken_one_would(tmp_path):
     def asked(path, pauses):
         campaign = sd.Campaign(SQUARE, sd.Map("v"), cost=sd.Travel({"x": 1, "y": 1}), path=path)

@@ -84,6 +84,7 @@ def test_the_best_of_two_is_the_one_within_its_limit():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_an_optimum_on_a_limit_is_approached_from_inside(seed):
     rng, campaign = (
         np.random.default_rng(seed),
@@ -133,6 +134,7 @@ def test_a_target_is_hit():
 
 
 @pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.slow
 def test_a_front_fills_the_trade_off(count, sondage):
     """The front of distances from some corners is the polygon between them."""
     corners = dict(

@@ -136,6 +136,7 @@ def test_a_dask_worker_that_dies_costs_no_result(client, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_what_cannot_be_sent_or_is_no_executor_is_named(processes, readings):
     campaign = new_campaign()
     with pytest.raises(sd.SondageError, match="executor must be like"):

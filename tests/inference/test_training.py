@@ -136,6 +136,7 @@ def test_even_spacing_does_not_alias_a_period(seed):
 
 @pytest.mark.parametrize("kernel", ["varying-length", "varying-signal", "nonstationary"])
 @pytest.mark.parametrize("runs", [30, 120, 300])
+@pytest.mark.slow
 def test_a_field_does_not_follow_the_noise(kernel, runs):
     x, held = np.linspace(0, 10, runs), []
     for seed in range(3):
@@ -176,6 +177,7 @@ def test_many_runs_are_fitted_by_one_optimum(outliers):
 
 
 @pytest.mark.parametrize("inference", ["auto", "laplace", sd.inference.MCMC(draws=20)])
+@pytest.mark.slow
 def test_a_campaign_resumes_across_trainings_and_the_hand_over(inference, tmp_path, monkeypatch):
     monkeypatch.setattr(sd.inference.methods, "HAND_OVER", 22)
 

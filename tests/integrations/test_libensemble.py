@@ -47,6 +47,7 @@ def assert_mirrored(generator, history):
 
 @pytest.mark.parametrize("inputs", [[], ["x", "f", "sim_ended"], ["x", "f", "_id"]])
 @pytest.mark.parametrize("path", ["first", "another", None])
+@pytest.mark.slow
 def test_restarts_lose_double_and_invent_nothing(path, inputs):
     history = run(Generator(PROBLEM, path="first"))
     assert not history["sim_ended"].all() and 0 in history["f"][history["sim_ended"]]

@@ -40,6 +40,7 @@ def test_eight_writers_share_a_new_campaign(tmp_path):
 
 
 @pytest.mark.parametrize("end", ["kill", pytest.param("interrupt", marks=posix)])
+@pytest.mark.slow
 def test_a_run_is_open_while_its_loop_lives_and_interrupted_after(end, sondage):
     campaign = sd.Campaign(LINE, GOAL, path=".")
     words = [

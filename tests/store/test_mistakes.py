@@ -64,6 +64,7 @@ def test_a_fix_or_an_exclusion_reaches_the_model():
 
 
 @pytest.mark.parametrize("signal", ["conditions", "nan"])
+@pytest.mark.slow
 def test_where_runs_fail_is_learnt(signal):
     def measure(run):
         if run["temp"] <= 140:

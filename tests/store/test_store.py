@@ -137,6 +137,7 @@ def test_a_log_with_a_gap_opens_with_all_that_it_holds(sondage):
 
 
 @posix
+@pytest.mark.slow
 def test_copying_the_folder_in_another_thread_does_not_let_a_second_writer_in(sondage):
     def rule(_):
         if armed and armed.pop():

@@ -260,6 +260,7 @@ def test_the_page_is_drawn_only_after_a_change_and_a_rest(campaign, monkeypatch)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It sends a signal.")
+@pytest.mark.slow
 def test_the_command_serves_the_manuals_example_and_ends_cleanly(tmp_path, monkeypatch, capsys):
     toml = Path(tmp_path, "campaign.toml")
     toml.write_text(text := blocks("docs/first-campaign.md", "toml")[0], encoding="utf-8")

@@ -21,11 +21,9 @@ from sondage.inference.executors import executor_of, spreading
 from sondage.inference.model import Model
 from sondage.inference.threads import one_thread
 from sondage.lazy import cached_property
-from sondage.report import report, wording
+from sondage.report import wording
 from sondage.report.findings import Findings
 from sondage.report.hindsight import Hindsight
-from sondage.report.plots import Plots
-from sondage.report.views.document import Document
 from sondage.results import Result, Run
 from sondage.sheets import exports
 from sondage.sheets.importer import Imported, Mode, import_sheet, tell_sheet
@@ -45,6 +43,9 @@ from sondage.tables.cells import Columns
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from sondage.report.plots import Plots
+    from sondage.report.views.document import Document
 
 MAX_BATCH, MAX_WORKERS = 500, 256
 
@@ -418,17 +419,22 @@ class Campaign:
         return Hindsight()
 
     @property
-    def plot(self) -> Plots:
+    def plot(self) -> "Plots":
         """Figures for a notebook, such as `campaign.plot.progress()`."""
+        from sondage.report.plots import Plots
+
         return Plots(self._asker.now, self._hindsight)
 
     @one_thread()
-    def document(self) -> Document:
+    def document(self) -> "Document":
         """What the report and the live page show, as plain values."""
+        from sondage.report import report
+
         return report.document(self._asker.now(), self._hindsight, self.path)
 
     def report(self, path: File) -> Path:
         """Write one HTML file that opens offline. It replaces only an earlier report."""
+        from sondage.report import report
         from sondage.report.views import pages
 
         report.require_replaceable(file := Path(path).expanduser(), pages.SIGNATURE)

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.linalg import blas, lapack
-from scipy.spatial.distance import cdist
 
 from sondage.gp.process import factors, log_density
 
@@ -45,7 +45,7 @@ def neighbourhoods(x: np.ndarray, size: int) -> list[Group]:
             leaves = math.ceil(len(runs) / size)
             waiting += np.split(runs, [len(runs) * (leaves // 2) // leaves])
         elif len(runs):
-            gaps = cdist(x[runs], x[placed], "sqeuclidean").min(axis=0)
+            gaps = scipy.spatial.distance.cdist(x[runs], x[placed], "sqeuclidean").min(axis=0)
             neighbours = placed[np.argpartition(gaps, size)[:size]]
             groups.append(Group(np.append(neighbours, runs), size))
             placed = np.append(placed, runs)

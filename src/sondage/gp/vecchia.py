@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from sondage.evenly import distinct_rows, pieces
 from sondage.gp.approximate import Approximate
@@ -56,14 +56,16 @@ class Vecchia(Approximate):
         return stretch(self.process, self.theta, self.x[:STRETCH_RUNS])
 
     @cached_property
-    def _layers(self) -> list[tuple[np.ndarray, KDTree, int]]:
+    def _layers(self) -> "list[tuple[np.ndarray, scipy.spatial.KDTree, int]]":
         x = self._settings.x[:-1] * self._stretch
         uniform = np.random.default_rng(0).random(len(x))
         depth = (uniform[:, None] < THINNING ** -np.arange(1, len(TAKEN))).sum(axis=1)
         layers = []
         for layer, taken in enumerate(TAKEN):
             held = np.flatnonzero(depth == layer)
-            layers.append((np.append(held, len(x)), KDTree(x[held], balanced_tree=False), taken))
+            layers.append(
+                (np.append(held, len(x)), scipy.spatial.KDTree(x[held], balanced_tree=False), taken)
+            )
         return layers
 
     def _neighbours(self, x: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:

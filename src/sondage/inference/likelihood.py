@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from sondage.errors import SondageError
 from sondage.gp import noise
@@ -197,8 +197,8 @@ class Likelihood:
         return bool(2 * np.isnan(self.stated).sum() < len(self.stated))
 
     @cached_property
-    def _stating(self) -> KDTree:
-        return KDTree(self.x[~np.isnan(self.stated)])
+    def _stating(self) -> "scipy.spatial.KDTree":
+        return scipy.spatial.KDTree(self.x[~np.isnan(self.stated)])
 
     def conditioning(self, runs: int) -> Conditioning:
         self.require_exact()

@@ -10,7 +10,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 from scipy.special import softmax
 
 from sondage import evenly
@@ -39,7 +39,9 @@ def apart(x: np.ndarray, choices: np.ndarray) -> np.ndarray:
     return np.where(choices, LEVEL_GAP * x, x)
 
 
-def nearest_others(tree: KDTree, count: int, of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nearest_others(
+    tree: "scipy.spatial.KDTree", count: int, of: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The distances from some `of` its points to their nearest others, and which those are."""
     gaps, nearest = tree.query(tree.data[of], range(1, min(count + 1, tree.n) + 1))
     own = nearest == of[:, None]
@@ -79,7 +81,7 @@ class LocalScale:
         runs = len(alone.runs)
         self.choices = likelihood.process.frame.choices
         self.learnt = np.isnan(likelihood.stated)
-        self.tree = KDTree(apart(likelihood.x[:runs], self.choices))
+        self.tree = scipy.spatial.KDTree(apart(likelihood.x[:runs], self.choices))
         self.fits = np.empty((runs, len(LOG_FACTORS)))
         for column, factor in enumerate(np.exp(LOG_FACTORS)):
             self.fits[:, column] = log_normal(alone.errors, self._variance(alone, factor))

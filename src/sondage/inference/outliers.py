@@ -5,8 +5,8 @@ variance 1 / Q_ii. Less the run's present noise, that is the variance of the res
 """
 
 import numpy as np
+import scipy
 from scipy.linalg import blas
-from scipy.spatial import KDTree
 from scipy.special import log_softmax, softmax
 
 from sondage.gp.process import Members, Posterior
@@ -100,7 +100,7 @@ def _continued(likelihood: Likelihood, errors: np.ndarray, nearest: np.ndarray) 
 
 
 def neighbours(members: Members) -> np.ndarray:
-    tree = KDTree(apart(members.x, members.process.frame.choices))
+    tree = scipy.spatial.KDTree(apart(members.x, members.process.frame.choices))
     _, nearest = nearest_others(tree, NEIGHBOURS, np.arange(tree.n))
     return nearest
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from sondage.lazy import cached_property
 
@@ -62,7 +62,7 @@ class Readings:
         return min(SAME_SETTING, SAME_AMONG_MANY * spacing) if self.are_many else SAME_SETTING
 
     def _pairs_within(self, gap: float) -> np.ndarray:
-        return KDTree(self.x).query_pairs(gap, np.inf, output_type="ndarray").T
+        return scipy.spatial.KDTree(self.x).query_pairs(gap, np.inf, output_type="ndarray").T
 
     @cached_property
     def _heights(self) -> np.ndarray:
@@ -173,7 +173,9 @@ class Readings:
         # On a map, a far reading is a peak if the run nearest to it stands out too.
         far = np.flatnonzero(~inside & (np.abs(self._heights) < ABSURD * reach))
         if self.mapped and len(far):
-            _, nearest = KDTree(self.x, balanced_tree=False).query(self.x[far], 2, p=np.inf)
+            _, nearest = scipy.spatial.KDTree(self.x, balanced_tree=False).query(
+                self.x[far], 2, p=np.inf
+            )
             other = np.where(nearest[:, 0] == far, nearest[:, 1], nearest[:, 0])
             inside[far] = self._heights[other] / self._heights[far] > SHOULDER
         return inside

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+import scipy
 
 from sondage import evenly
 from sondage.errors import SondageError
@@ -39,14 +38,14 @@ def _unsatisfiable(rules: Sequence[Rule], alone: Sequence[Rule], what: str) -> S
 
 def distances(space: Space, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The largest gap in any variable, as a share of its range; another choice counts 1 or more."""
-    return cdist(space.encode(a), space.encode(b), "chebyshev")
+    return scipy.spatial.distance.cdist(space.encode(a), space.encode(b), "chebyshev")
 
 
 def clearance(space: Space, points: np.ndarray, taken: np.ndarray) -> np.ndarray:
     """The distance from each point to the nearest of those taken."""
     if len(points) * len(taken) <= DENSE_UP_TO:
         return distances(space, points, taken).min(axis=1, initial=np.inf)
-    tree = KDTree(space.encode(taken), balanced_tree=False)
+    tree = scipy.spatial.KDTree(space.encode(taken), balanced_tree=False)
     gaps, _ = tree.query(space.encode(points), p=np.inf)
     return gaps
 
@@ -83,7 +82,7 @@ class Listed:
         codes = self.space.encode(drawn)
         # Those nearest to an even sequence come first, as a random few would clump.
         places = codes.min(axis=0) + np.ptp(codes, axis=0) * _even(len(self.space), len(drawn), rng)
-        gaps, nearest = KDTree(codes).query(places, eps=0.5)
+        gaps, nearest = scipy.spatial.KDTree(codes).query(places, eps=0.5)
         order = np.append(nearest[gaps <= 3 * np.quantile(gaps, 0.25)], np.arange(len(drawn)))
         _, first = np.unique(order, return_index=True)
         return drawn[order[np.sort(first)]]
@@ -99,8 +98,10 @@ class Listed:
         return self.points[nearest]
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.space.encode(self.points), balanced_tree=False, compact_nodes=False)
+    def _tree(self) -> "scipy.spatial.KDTree":
+        return scipy.spatial.KDTree(
+            self.space.encode(self.points), balanced_tree=False, compact_nodes=False
+        )
 
     def middle(self) -> np.ndarray:
         return _nearest_to_mean(self.space, self.points)

@@ -7,7 +7,7 @@ curved, sharp or blurred. Each is weighted by how well it foretells every run fr
 from itertools import product
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 from scipy.special import log_ndtr, softmax
 
 from sondage.evenly import thinned
@@ -28,7 +28,9 @@ def classifier(frame: Frame, worked: np.ndarray, failed: np.ndarray) -> Mixture:
     """A belief in a response that is above 0 where runs work."""
     failed = _spaced(failed, MOST_RUNS)
     if len(worked) > 2 * MOST_RUNS:
-        near, far = np.split(np.argsort(cdist(worked, failed).min(axis=1)), [MOST_RUNS])
+        near, far = np.split(
+            np.argsort(scipy.spatial.distance.cdist(worked, failed).min(axis=1)), [MOST_RUNS]
+        )
         worked = np.vstack([worked[near], _spaced(worked[far], MOST_RUNS)])
     x = np.vstack([worked, failed])
     sides = np.repeat([1.0, -1.0], [len(worked), len(failed)])

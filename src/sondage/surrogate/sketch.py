@@ -7,7 +7,7 @@ within the gap that it fills. They are drawn afresh for each reading, or they wo
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from sondage.gp.process import Members, Outlook
 from sondage.inference.local import apart
@@ -29,7 +29,7 @@ class Sketch(Sites):
     def of(cls, mixture: Mixture, domain: Domain, seed: int) -> "Sketch":
         runs, space = mixture.members.x, domain.space
         rng = np.random.default_rng([seed, len(runs)])
-        tree = KDTree(apart(runs, space.is_choice), balanced_tree=False)
+        tree = scipy.spatial.KDTree(apart(runs, space.is_choice), balanced_tree=False)
         points, areas = sites(domain.even(CHOSEN_FROM // 2, rng), space, tree, FEWEST)
         if not np.isnan(last := settable(domain, space.decode(runs[-1:]))).any():
             spacing = len(runs) ** (-1 / len(space))
@@ -70,5 +70,5 @@ class Sketch(Sites):
     def explained_by(
         self, member: Members, x: np.ndarray, worth: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        variance, nearest = member.at(x).variance[0], KDTree(self.codes).query(x)[1]
+        variance, nearest = member.at(x).variance[0], scipy.spatial.KDTree(self.codes).query(x)[1]
         return (worth / self.areas * self.volumes)[nearest] * variance**2, variance

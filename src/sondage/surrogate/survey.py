@@ -8,9 +8,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 from scipy.linalg import blas
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from sondage.gp.process import Members, Posterior
 from sondage.inference.belief import Belief
@@ -80,7 +79,10 @@ class Survey(Sites):
         ):
             rng = np.random.default_rng([seed, trained])
             runs, space = np.unique(member.x[: max(trained, 1)], axis=0), domain.space
-            tree, wanted = KDTree(apart(runs, space.is_choice)), max(4 * trained, FEWEST)
+            tree, wanted = (
+                scipy.spatial.KDTree(apart(runs, space.is_choice)),
+                max(4 * trained, FEWEST),
+            )
             points, areas = sites(domain.even(CHOSEN_FROM, rng), space, tree, wanted)
             codes = space.encode(points)
             scale, noise = leading.scale(codes), leading.noise(codes)[0]
@@ -103,7 +105,9 @@ class Survey(Sites):
             fresh.prior if len(fresh.prior) < 3 else (fresh.prior[0], np.vstack(fresh.prior[1:]))
         )
         mean = self.mean + member.whitened[0, known:] @ basis
-        gaps = np.minimum(self.gaps, cdist(member.x[known:], self.codes).min(axis=0))
+        gaps = np.minimum(
+            self.gaps, scipy.spatial.distance.cdist(member.x[known:], self.codes).min(axis=0)
+        )
         single = covariance.astype(np.float32, copy=False)
         return replace(self, prior=prior, runs=member.x, gaps=gaps, mean=mean, covariance=single)
 
@@ -150,7 +154,7 @@ def _prior(member: Members, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def sites(
-    points: np.ndarray, space: Space, runs: KDTree, wanted: int
+    points: np.ndarray, space: Space, runs: "scipy.spatial.KDTree", wanted: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some of the even points, and the share of the space that each stands for.
 

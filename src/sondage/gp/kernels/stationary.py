@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from sondage import checks
 from sondage.errors import SondageError
@@ -112,7 +112,7 @@ class Stationary(Kernel):
             if len(weights) == 1 and isinstance(pairs, Grid) and not choices:
                 # No gap along each variable is kept, since no other member would share it.
                 a, b = (x[:, numbers] / theta["length"] for x in (pairs.a, pairs.b))
-                squared = cdist(a, b, "sqeuclidean").reshape(1, -1)
+                squared = scipy.spatial.distance.cdist(a, b, "sqeuclidean").reshape(1, -1)
                 for part in pieces(squared.size, BLOCK):
                     squared[:, part] = self.profile(squared[:, part], theta)
                 parts = [squared]

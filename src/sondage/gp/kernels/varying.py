@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from sondage import evenly
 from sondage.errors import SondageError
@@ -122,7 +122,9 @@ class Nonstationary(_Modulated):
 
     def _height(self, x: np.ndarray, frame: Frame) -> Formula:
         numbers, _ = frame.columns(())
-        distances = cdist(x[:, numbers], evenly.sequence(len(numbers), self._size(frame)))
+        distances = scipy.spatial.distance.cdist(
+            x[:, numbers], evenly.sequence(len(numbers), self._size(frame))
+        )
 
         def height(theta: Theta) -> Evaluated:
             bumps = clipped_exp(-(theta["width"][..., None] ** 2) * distances)

@@ -1,7 +1,7 @@
 """The hyperparameters of many runs are learnt from a sample of them."""
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from sondage import evenly
 from sondage.gp.approximate import Approximate
@@ -66,13 +66,13 @@ def sample_of(likelihood: Likelihood, runs: int) -> np.ndarray:
     x = apart(likelihood.x[distinct], likelihood.process.frame.choices)
     size = int(np.clip(len(x) // SAMPLE_ONE_IN, LEAST_SAMPLE, MOST_SAMPLE))
     scattered = np.random.default_rng(0).choice(len(x), size // SCATTER_ONE_IN, replace=False)
-    tree = KDTree(x, balanced_tree=False)
+    tree = scipy.spatial.KDTree(x, balanced_tree=False)
     centres = np.append(scattered[: size // CLUSTER], _sharpest(tree, likelihood.y[distinct]))
     _, clusters = tree.query(x[centres], CLUSTER)
     return distinct[np.union1d(scattered, clusters)]
 
 
-def _sharpest(tree: KDTree, y: np.ndarray) -> np.ndarray:
+def _sharpest(tree: "scipy.spatial.KDTree", y: np.ndarray) -> np.ndarray:
     """Runs that stand out along with a few neighbours: a narrow peak must not be missed."""
     _, near = tree.query(tree.data, CLUSTER)
     contrast = np.abs(y - np.median(y[near], axis=1))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from sondage.gp.vecchia import Vecchia
 from sondage.inference.large.members import assessed
@@ -25,7 +25,7 @@ def by_stretches(likelihood: Likelihood, member: Vecchia, runs: int) -> Stretche
     others = replace(member, x=x, residual=residual, noise=noise, left_out=member.left_out[:, kept])
     # Where lines cross, the neighbours' own errors would give away what was left out.
     at = others.at(member.x[held])
-    _, around = KDTree(x, balanced_tree=False).query(at.x, min(NEIGHBOURS, len(kept)))
+    _, around = scipy.spatial.KDTree(x, balanced_tree=False).query(at.x, min(NEIGHBOURS, len(kept)))
     errors, response = assessed(others, np.unique(around)).left_out
     alone = Judged(np.arange(len(kept)), errors, response + member.jitter(x)[0], noise)
     errors = member.residual[held] + member.prior_mean(at.x) - at.mean
