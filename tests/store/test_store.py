@@ -315,3 +315,10 @@ def test_an_option_that_is_assigned_takes_effect(path, sondage):
     again = sd.Campaign.open(path) if path else campaign
     assert (again.rules, again.stop, again.model) == ((), sd.Stop(runs=6), sd.Model())
     assert not path or "# Ask Kim first" in Path("campaign.toml").read_text()
+
+
+def test_an_ask_has_every_key_of_the_file_format_even_if_it_is_empty(tmp_path):
+    sd.Campaign({"x": (0.0, 1.0)}, sd.Maximize("y"), path=tmp_path).ask()
+    asked = sd.Campaign.open(tmp_path).history()[-1]
+    assert asked.keys() >= {"run", "settings", "why", "motive", "readings"}
+    assert (asked["expected"], asked["gain"], asked["error"]) == (None, None, None)

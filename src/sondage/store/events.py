@@ -1,7 +1,7 @@
 """The events of a campaign's log. Their fields are the keys of docs/file-format.md."""
 
 import re
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, get_args, get_origin
@@ -15,7 +15,7 @@ Mark = Literal["excluded", "restored", "cancelled", "failed", "interrupted"]
 
 @dataclass(slots=True, kw_only=True)
 class Event:
-    """A field that is None by default is not stored while it is None."""
+    """A field that is None by default is not stored while it is None, unless marked "always"."""
 
     kind: str
     time: float = 0.0  # given by the log
@@ -26,8 +26,8 @@ class Event:
         kind: type = type(self)
         return {
             name: value
-            for name, is_required in _keys(kind)
-            if (value := getattr(self, name)) is not None or is_required
+            for name, is_always_stored in _keys(kind)
+            if (value := getattr(self, name)) is not None or is_always_stored
         }
 
 
@@ -73,7 +73,7 @@ class Asked(RunEvent):
     motive: str
     gain: float | int | None
     readings: int  # that it rested on
-    error: float | None = None
+    error: float | None = field(default=None, metadata={"always": True})
     loop: str | None = None  # that is measuring it
     sheet: str | None = None  # that it was written to
     in_order: bool | None = None  # is it in an executor's round?
@@ -138,7 +138,8 @@ def source_name(source: str | None) -> str:
 
 @cache
 def _keys(kind: type) -> list[tuple[str, bool]]:
-    return [(f.name, f.default is MISSING) for f in fields(kind) if f.name != "time"]
+    stored = [f for f in fields(kind) if f.name != "time"]
+    return [(f.name, f.default is MISSING or "always" in f.metadata) for f in stored]
 
 
 @cache

@@ -152,7 +152,7 @@ class Strategy(ABC):
         raise SondageError("A front needs several goals. For one, use best.")
 
     def region(self, state: State) -> FoundRegion:
-        raise SondageError("Give below, above or both.")
+        raise SondageError("Give below, above, or both for what lies between.")
 
     def proposal(self, state: State) -> Proposal:
         """The one exit: whatever proposed the point, bounds, steps and rules are checked here."""
