@@ -31,7 +31,7 @@ class ByHypervolume(Optimum):
     def utilities(self, state: State, points: np.ndarray) -> np.ndarray:
         return np.column_stack([aim.utility(state.encode(points)) for aim in self.aims(state)])
 
-    def widest(self, state: State) -> tuple[Found, np.ndarray, list[Aim]] | None:
+    def hypervolume_search(self, state: State) -> tuple[Found, np.ndarray, list[Aim]] | None:
         """The run that adds most volume, with the front's points and the aims that it was by."""
         pending = state.history.pending
         if not len(known := np.vstack([state.settable[state.eligible], pending])):
@@ -63,9 +63,9 @@ class Front(ByHypervolume):
         return "expected gain in hypervolume"
 
     def steer(self, state: State) -> Proposal | None:
-        if (widest := self.widest(state)) is None:
+        if (searched := self.hypervolume_search(state)) is None:
             return None
-        found, _, _ = widest
+        found, _, _ = searched
         return Proposal(
             found.point, "front", state.largest("expected gain in the front's hypervolume")
         )

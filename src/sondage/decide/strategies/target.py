@@ -72,9 +72,9 @@ class Targeting(ByHypervolume):
         return "expected gain in nearness to the target"
 
     def steer(self, state: State) -> Proposal | None:
-        if (widest := self.widest(state)) is None:
+        if (searched := self.hypervolume_search(state)) is None:
             return None
-        found, nearest, (aim,) = widest
+        found, nearest, (aim,) = searched
         unit = aim.model.frame.slope(aim.model.mean(state.encode(nearest)))[0]
         return for_gain(state, found.point, found.score * float(unit))
 
