@@ -46,7 +46,7 @@ def _offered(now: Snapshot, among: Any) -> Listed:
     points = spec.candidate_points(columns) if any(columns.values()) else now.tried[:0]
     points = space.pin(spec.space.tidied(points))
     allowed = space.holds(points) & obeys(spec.parsed_rules, points)
-    if spec.candidates is not None:
+    if spec.is_listed:
         allowed &= now.domain.allows(points)
     if not allowed.any():
         raise Exhausted(

@@ -30,7 +30,7 @@ from sondage.sheets.importer import Imported, Mode, import_sheet, tell_sheet
 from sondage.space.space import Settings
 from sondage.spec import specfile
 from sondage.spec.specfile import SpecFile
-from sondage.spec.specification import Spec
+from sondage.spec.specification import OPTIONS, Spec
 from sondage.spec.trust import grant_if_possible
 from sondage.store import copies, presence
 from sondage.store.history import history
@@ -51,14 +51,6 @@ MAX_BATCH, MAX_WORKERS = 500, 256
 
 Situated = Mapping[str, Any] | None  # the values of the context variables
 File = str | PathLike[str]
-OPTIONS: dict[str, Any] = {
-    **dict.fromkeys(["variables", "goal", "candidates", "initial_runs", "acquisition", "cost"]),
-    "rules": (),
-    "results": {},
-    "stop": Stop(),
-    "model": Model(),
-    "seed": 0,
-}  # and what None stands for
 
 
 class _Option:
@@ -178,9 +170,6 @@ class Campaign:
             checks.among(name, OPTIONS, "The option")
         if self.path and "candidates" in options:
             raise SondageError(f"To change the candidates, edit their file in {self.path}.")
-        options = {
-            name: OPTIONS[name] if given is None else given for name, given in options.items()
-        }
         with self._store.lock:
             changed = self.spec.changed(**options)
             if options.keys() - {"goal", "stop"}:
@@ -341,9 +330,8 @@ class Campaign:
 
             def ask() -> Run:
                 known = context() if callable(context) else context
-                return self._asker.ask(1, among() if among else None, known, self.deadline, **tags)[
-                    0
-                ]
+                offered = among() if among else None
+                return self._asker.ask(1, offered, known, self.deadline, **tags)[0]
 
             return Loop(
                 self._asker, measure, ask, left, int(workers), progress, pause_on_outlier, pool

@@ -8,7 +8,6 @@ import numpy as np
 from sondage.gp.approximate import Approximate
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
-from sondage.gp.noise import SUSPICIOUS
 from sondage.gp.process import Members, Posterior
 from sondage.gp.vecchia import Vecchia
 from sondage.inference.large.lines import by_stretches
@@ -86,7 +85,7 @@ class Belief:
     @property
     def doubted(self) -> np.ndarray:
         """The heaviest member's outliers. `suspicious` is surer, and slower."""
-        return self.likelihood.model.outliers.inflation[self.leader[1]] >= SUSPICIOUS
+        return self.likelihood.model.outliers.is_outlier[self.leader[1]]
 
     @property
     def leader(self) -> tuple[np.ndarray, np.ndarray]:

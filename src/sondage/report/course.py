@@ -16,7 +16,7 @@ from sondage.report.views.panels import Band, Chart, Quantity
 
 
 def progress(source: Material) -> Chart:
-    names = [name for name, seen in source.now.models.observed.items() if seen.runs]
+    names = source.now.models.measured
     require(names, "There are no results yet.")
     lost = source.now.lost
     failed = np.array([lost[i].run for i in thinned(len(lost), DRAWN)], int)

@@ -73,9 +73,7 @@ def _stage(now: Snapshot, count: int, before: dict[str, Surrogate]) -> Stage:
     spec, records = now.spec, {record.run: record for record in now.done[:count]}
     earlier = Known.of(before)
     then = Snapshot(spec, RunTable(count, records), earlier).in_context(context_of(now) or None)
-    names = [
-        name for name, seen in then.models.observed.items() if seen.runs and then.models.has_signal
-    ]
+    names = then.models.measured if then.models.has_signal else []
     best, is_due = None, count >= EVERY_RUN or count % SOUGHT_EVERY == 0
     if names and is_due and spec.strategy.has_best:
         with suppress(NoneWithinLimits):

@@ -87,7 +87,7 @@ class Sections:
         margin, spec = (best.high - best.low) / 2, self.spec
         lines = {k: self.line(spec.goal.result, k) for k in self.varied if k not in spec.contexts}
         # On a list, or in a model, no variable can move by itself.
-        if spec.candidates is not None or any(line.allowed.sum() < 2 for line in lines.values()):
+        if spec.is_listed or any(line.allowed.sum() < 2 for line in lines.values()):
             others = self.now.domain.even(COMPARED, np.random.default_rng(spec.seed))
             points = np.vstack([self.anchor, others])
             mean = self.now.models.of(spec.goal.result).predict(spec.space.encode(points)).mean

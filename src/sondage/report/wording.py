@@ -10,7 +10,7 @@ from sondage.decide.conclusions import FoundRegion, Statement
 from sondage.decide.stopping import Advice
 from sondage.parts import spelling
 from sondage.report.findings import Findings
-from sondage.results import Run, written
+from sondage.results import Run, amount, written
 from sondage.spec.specification import Spec
 from sondage.store.intake import few
 
@@ -31,7 +31,7 @@ def shortened(lines: list[str], rest: str) -> list[str]:
 
 def _quantities(values: Mapping[str, Any], names: Iterable[str], spec: Spec) -> str:
     return ", ".join(
-        f"{name} = {written(values[name])} {getattr(given, 'unit', '')}".strip()
+        f"{name} = {amount(values[name], getattr(given, 'unit', ''))}"
         for name, given in ((name, spec.described.get(name)) for name in names)
         if name in values
     )

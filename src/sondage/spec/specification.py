@@ -104,7 +104,7 @@ class Spec:
         """Those that would make it again. Its mappings are read-only, as an edit would be lost."""
         variables = {k: Context(v) if k in self.contexts else v for k, v in self.variables.items()}
         listed = None if self.candidates is None else MappingProxyType(self.candidate_columns())
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.init} | {
+        return {name: getattr(self, name) for name in OPTIONS} | {
             "variables": MappingProxyType(variables),
             "results": MappingProxyType(self.results),
             "goal": self.goal if len(self.goals) == 1 else list(self.goals),
@@ -117,7 +117,9 @@ class Spec:
         aimed = [getattr(goal, "result", "") for goal in _as_tuple(options.get("goal", ()))]
         new = {name: Result() for name in aimed if name and isinstance(name, str)}
         arguments: dict[str, Any] = self.arguments | {"results": new | dict(self.results)} | options
-        return Spec(**arguments)
+        given = {name: value for name, value in arguments.items() if value is not None}
+        # None means the default. The first two have none, and are refused with the usual message.
+        return Spec(given.pop("variables", None), given.pop("goal", None), **given)
 
     def _all_results(self) -> dict[str, Result]:
         """A goal's result need not be declared, unless it looks like a slip for one that is."""
@@ -275,6 +277,9 @@ class Spec:
         """Of one mapping of settings, or of each row of a table."""
         single = isinstance(settings, Mapping) and all(map(np.isscalar, settings.values()))
         return self.space.encode(self.points([settings] if single else settings))
+
+
+OPTIONS = [f.name for f in fields(Spec) if f.init]
 
 
 @lru_cache(maxsize=8)

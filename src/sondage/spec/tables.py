@@ -15,10 +15,10 @@ from sondage.inference.model import Model
 from sondage.results import Result
 from sondage.space.space import Settings
 from sondage.space.variables import Choice, Context, Integer, Levels, Real, Variable
-from sondage.spec.specification import Spec
+from sondage.spec.specification import OPTIONS, Spec
 
 CANDIDATES = "candidates.csv"
-TOP_KEYS = [*(f.name for f in fields(Spec) if f.init), "python_rules"]
+TOP_KEYS = [*OPTIONS, "python_rules"]
 SECTIONS = ("variables", "results", "goal", "stop", "model")
 
 Loader = Callable[[str], Any]  # from "module:name"

@@ -9,14 +9,14 @@ from sondage.results import CAUSES, noise_names, written
 from sondage.spec.specification import Spec
 from sondage.store import intake
 from sondage.store.events import Fixed, Mark, Marked
-from sondage.store.records import Record
+from sondage.store.records import WAITING, Record
 
 READ = ("done", "incomplete", "failed", "impossible")
 # What a run's status must be for each change, and what to do instead.
 APPLIES = {
     "excluded": (READ, "Only a run with a result can be excluded."),
-    "cancelled": (("open", "interrupted"), "Only an open run can be cancelled; exclude others."),
-    "failed": (("open", "interrupted", *READ), "Restore it first."),
+    "cancelled": (WAITING, "Only an open run can be cancelled; exclude others."),
+    "failed": ((*WAITING, *READ), "Restore it first."),
     "restored": (("excluded", "cancelled", "failed"), "There is nothing to restore."),
 }
 

@@ -63,6 +63,11 @@ class Models:
     hurried: bool = False
     _fitted: dict[str, Surrogate] = field(default_factory=dict, init=False)
 
+    @property
+    def measured(self) -> list[str]:
+        """The results that have a usable reading."""
+        return [name for name, seen in self.observed.items() if seen.runs]
+
     def of(self, name: str) -> Surrogate:
         if name not in self._fitted:
             if not self.observed[name].runs:
@@ -81,10 +86,9 @@ class Models:
         """Those that the next run is planned on. None, until two readings differ."""
         if not self.has_signal:
             return {}
-        names = [name for name, seen in self.observed.items() if seen.runs]
-        if self.hurried and not all(map(self._extend, names)):
+        if self.hurried and not all(map(self._extend, self.measured)):
             return {}
-        return {name: self.of(name) for name in names}
+        return {name: self.of(name) for name in self.measured}
 
     def _extend(self, name: str) -> bool:
         earlier, readings = self.earlier.beliefs.get(name), self.observed[name].readings
@@ -96,7 +100,7 @@ class Models:
     def doubts(self) -> dict[int, float]:
         """Each run's highest outlier probability."""
         found: dict[int, float] = {}
-        for model in (self.of(name) for name, seen in self.observed.items() if seen.runs):
+        for model in map(self.of, self.measured):
             for run, chance in zip(model.runs, model.outlier_probability.tolist(), strict=True):
                 found[run] = max(found.get(run, 0), chance)
         return found

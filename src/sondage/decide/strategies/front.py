@@ -86,7 +86,7 @@ class Front(ByHypervolume):
         points = state.settable[members]
         columns: dict[str, list[Any]] = {"run": [state.model.runs[i] for i in members]}
         columns |= state.domain.space.columns(points)
-        for name in (name for name, seen in state.models.observed.items() if seen.runs):
+        for name in state.models.measured:
             found = state.models.of(name).predict(state.encode(points))
             ends = {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
             columns |= {key: values.tolist() for key, values in ends.items()}

@@ -137,12 +137,11 @@ class Optimum(Strategy):
         require_limits_met(state)
         goal, point, met = self.goals[0], self.decision(state), state.history.met
         readings = state.models.observed[goal.result].values[met | ~met.any()]
-        others = [name for name, seen in state.models.observed.items() if seen.runs]
         return Best(
             **vars(state.estimate(goal.result, point, SELECTION)),
             at=state.domain.space.settings(point),
             observed=float(readings[goal.merit(readings).argmax()]),
-            others={name: state.estimate(name, point) for name in others[1:]},
+            others={name: state.estimate(name, point) for name in state.models.measured[1:]},
         )
 
     def may_stop(self, tally: Tally) -> bool:
