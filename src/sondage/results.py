@@ -33,9 +33,23 @@ def listed(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {written(value)}" for name, value in values.items())
 
 
+class Censored(float):
+    """A reading that is only known to lie below (`side` −1) or above (+1) this number."""
+
+    side: int
+
+
+def side_of(reading: Any) -> int:
+    """−1 for a reading like "<0.05", +1 for one like ">99", and 0 for a plain number."""
+    return reading.side if isinstance(reading, Censored) else 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """A measured quantity. A reading well outside `possible` is kept, but not modelled."""
+    """A measured quantity. A reading well outside `possible` is kept, but not modelled.
+
+    `log` says whether it is modelled on a logarithmic scale. Left out, the evidence decides.
+    """
 
     unit: str = ""
     possible: tuple[float, float] = (-math.inf, math.inf)
@@ -43,6 +57,7 @@ class Result:
     at_most: float = math.inf
     noise: str = ""  # or "counts"
     column: str = ""
+    log: bool | None = None
 
     def __post_init__(self) -> None:
         checks.text(self.unit, "unit")
@@ -56,6 +71,8 @@ class Result:
             raise SondageError(
                 f"at_least ({self.at_least:g}) must be below at_most ({self.at_most:g})."
             )
+        if not isinstance(self.log, bool | None):
+            raise SondageError(f"log must be true or false, not {self.log!r}.")
         if self.noise != "":
             checks.among(self.noise, ["counts"], "A result's noise")
         ends = tuple(checks.parsed(v, "possible") for v in checks.listed(self.possible, "possible"))

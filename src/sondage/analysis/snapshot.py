@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from sondage.decide.stopping import Advice, Tally
 from sondage.errors import SondageError
 from sondage.inference.belief import SUSPECT
 from sondage.lazy import cached_property
-from sondage.results import noise_names
+from sondage.results import noise_names, side_of
 from sondage.space.domains import Domain, distances
 from sondage.spec.specification import Spec
 from sondage.store.records import STATUSES, WAITING, Record
 from sondage.store.run_table import RunTable
+from sondage.surrogate.blueprint import Told
 from sondage.surrogate.models import Known, Models, Observed, working
 
 UNMADE = (*WAITING, "cancelled")
@@ -103,9 +105,12 @@ class Snapshot:
         y, sd, variance = map(self._results, [name, *noise_names([name])])
         usable = self.spec.results[name].admits(y)
         stated = np.where(np.isnan(sd), variance, sd**2)[usable]
-        runs = np.array([record.run for record in self.done], int)[usable].tolist()
-        readings = self.spec.modelled[name].readings(codes[usable], y[usable], stated)
-        return Observed(runs, y[usable], stated, readings)
+        kept = list(compress(self.done, usable))
+        runs = [record.run for record in kept]
+        sides = np.array([side_of(record.results[name]) for record in kept], int)
+        asked = np.array([record.asked is not None for record in kept], bool)
+        told = Told(np.array(runs, int), codes[usable], y[usable], stated, sides, asked)
+        return Observed(runs, told.values, stated, sides, self.spec.modelled[name].readings(told))
 
     @cached_property
     def models(self) -> Models:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,17 @@ class Purpose:
     sign: int = 1  # −1 if less of it is better
     sought: bool = False  # are the runs chosen in the hope of extreme readings?
     mapped: bool = False  # or to cover the space?
+
+
+class Told(NamedTuple):
+    """One result's usable readings, in the user's units."""
+
+    runs: np.ndarray
+    codes: np.ndarray
+    values: np.ndarray
+    variances: np.ndarray  # as they were stated, or NaN
+    sides: np.ndarray  # of censored readings
+    asked: np.ndarray  # was each run the campaign's own suggestion?
 
 
 @dataclass(frozen=True)
@@ -50,7 +62,8 @@ class Blueprint:
         spelt = {role: parts.spelling(getattr(self.model, role)) for role in ROLES}
         return {k: v.get("name", "its own") if isinstance(v, dict) else v for k, v in spelt.items()}
 
-    def readings(self, x: np.ndarray, y: np.ndarray, variance: np.ndarray) -> Readings:
+    def readings(self, told: Told) -> Readings:
+        x, y, variance = told.codes, told.values, told.variances
         linked = self.frame.link.readings(y, self.model.noise.stated(y, variance))
         return Readings(x, *linked, self.purpose.sought, self.purpose.mapped)
 

@@ -36,6 +36,7 @@ class Observed(NamedTuple):
     runs: list[int]
     values: np.ndarray  # as they were told
     variances: np.ndarray  # as they were stated, or NaN
+    sides: np.ndarray  # −1 for a reading like "<0.05", +1 for one like ">99", and otherwise 0
     readings: Readings
 
     @property
