@@ -15,9 +15,11 @@ from sondage.inference.advance import advance
 from sondage.inference.executors import spreading
 from sondage.inference.methods import HAND_OVER
 from sondage.inference.model import Model
-from sondage.inference.readings import MANY, Readings
+from sondage.inference.readings import MANY
 from sondage.inference.threads import one_thread
+from sondage.surrogate.blueprint import Blueprint, Purpose
 from sondage.surrogate.surrogate import Surrogate
+from sondage.surrogate.telling import Told
 
 
 @one_thread()
@@ -51,16 +53,19 @@ def fit(
         raise SondageError("variance must be one finite number of at least 0, or one for each y.")
     if not isinstance(model, Model | None):
         raise SondageError(f'model must be like sd.Model(kernel="matern52"), not {model!r}.')
-    seed, model = checks.whole(seed, "seed", 0), model or Model()
+    # Rows are in no known order, unless the model says that they drift.
+    seed, model = checks.whole(seed, "seed", 0), (model or Model()).with_usual(drift=False)
     many = len(points) > HAND_OVER and model.kernel is None
     full = model.for_maps() if many else model.completed()
     low, width = points.min(axis=0), np.ptp(points, axis=0)
     width[width == 0] = 1
     called = names or (["x"] if len(low) == 1 else [f"x{i}" for i in range(len(low))])
     axes = tuple(map(Axis, map(str, called), low.tolist(), width.tolist()))
-    frame, stated = Frame(axes, link=full.link(1)), stated + np.zeros(len(points))
-    linked = frame.link.readings(readings.ravel(), full.noise.stated(readings.ravel(), stated))
-    data = Readings((points - low) / width, *linked, mapped=len(points) > MANY)
+    frame = Frame(axes, link=full.link(1), may_bend=model.may_bend)
+    rows, codes = np.arange(len(points)), (points - low) / width
+    variances = stated + np.zeros(len(points))
+    told = Told(rows + 1, codes, readings.ravel(), variances, 0 * rows, np.ones(len(rows), bool))
+    data = Blueprint("y", Purpose(full, mapped=len(points) > MANY), frame).readings(told)
     with spreading(executor):
         belief = advance(None, full, frame, data, np.random.default_rng(seed))
     return Fit(Surrogate.of(belief, range(len(points)), seed), partial(_encode, names, low, width))

@@ -33,7 +33,7 @@ class Situation:
     def unit(self) -> float:
         """What one scaled unit is worth at the present best."""
         frame = self.mixture.frame
-        if frame.link.is_straight:
+        if frame.is_straight:
             return frame.spread
         return float(frame.slope(self.mixture.mean(self.decisions[:1]))[0])
 
@@ -76,7 +76,7 @@ class EGU(Acquisition):
             means[..., :-1], means[..., -1] = options.mean, at.mean.T
             covariances[..., :-1] = mixture.covariance(at, options).transpose(1, 0, 2)
             covariances[..., -1] = at.variance.T
-            sd = np.sqrt(at.variance + mixture.jitter(x) + mixture.noise(x))
+            sd = np.sqrt(at.variance + mixture.scatter(at))
             return unit * gain_in_utility(mixture.weights, at.mean.T, sd.T, means, covariances)
 
         return gain
@@ -90,7 +90,7 @@ class ExpectedImprovement(Acquisition):
     title, decisions = "expected improvement", "tried"
 
     def score(self, now: Situation) -> Score:
-        incumbent, unit = now.mixture.members.mean(now.decisions[:1]), now.unit
+        incumbent, unit = now.mixture.means(now.decisions[:1]), now.unit
 
         def gain(x: np.ndarray) -> np.ndarray:
             means, sds = now.mixture.moments(x)
@@ -112,7 +112,7 @@ class ProbabilityOfImprovement(Acquisition):
 
     def score(self, now: Situation) -> Score:
         margin = 0.01 if self.margin is None else self.margin / now.unit
-        hurdle = now.mixture.members.mean(now.decisions[:1]) + margin
+        hurdle = now.mixture.means(now.decisions[:1]) + margin
 
         def chance(x: np.ndarray) -> np.ndarray:
             means, sds = now.mixture.moments(x)
@@ -134,7 +134,7 @@ class Probability(Acquisition):
         checks.settle_band(self)
 
     def score(self, now: Situation) -> Score:
-        return lambda x: now.mixture.chance_between(x, self.above, self.below)
+        return lambda x: now.mixture.probability(x, self.above, self.below)
 
 
 def _variance(mixture: Mixture, x: np.ndarray) -> np.ndarray:
@@ -185,7 +185,7 @@ class Integrated(Acquisition):
         def fall(x: np.ndarray) -> np.ndarray:
             at = mixture.at(x)
             explained = (worth[:, None] @ mixture.covariance(everywhere, at) ** 2)[:, 0]
-            total = at.variance + mixture.jitter(x) + mixture.noise(x)
+            total = at.variance + mixture.scatter(at)
             return mixture.weights @ (explained / total) / len(everywhere.x)
 
         return fall
@@ -238,8 +238,8 @@ class InformationGain(Acquisition):
         mixture = now.mixture
 
         def gain(x: np.ndarray) -> np.ndarray:
-            _, sds = mixture.moments(x)
-            ratio = sds**2 / (mixture.noise(x) + mixture.jitter(x))
+            at = mixture.at(x)
+            ratio = at.variance / mixture.scatter(at)
             return mixture.weights @ np.log1p(ratio) / 2
 
         return gain
@@ -280,7 +280,7 @@ class Thompson(Acquisition):
     title, is_gain, is_repeatable = "value of a function drawn from the belief", False, False
 
     def score(self, now: Situation) -> Score:
-        return lambda x: now.mixture.frame.link.sign * now.mixture.draws(x, 1, now.rng)[0]
+        return lambda x: now.mixture.frame.link.sign * now.mixture.sample(x, 1, now.rng)[0]
 
 
 class OwnAcquisition(Own, Acquisition, role="acquisition"):
@@ -298,5 +298,5 @@ class OwnAcquisition(Own, Acquisition, role="acquisition"):
             name: float(given.value(now.rng.normal(size=()))) if isinstance(given, Prior) else given
             for name, given in self.options.items()
         }
-        frame, predict = now.mixture.frame, now.mixture.summary
+        frame, predict = now.mixture.frame, now.mixture.predict
         return lambda x: own.call(self, (len(x),), Columns(frame, x), predict(x), **values)

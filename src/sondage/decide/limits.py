@@ -43,7 +43,7 @@ class Limits:
         if not len(points):
             return chance
         for mixture, above, below in filter(None, limits):
-            chance *= mixture.chance_between(self.space.encode(points), above, below)
+            chance *= mixture.probability(self.space.encode(points), above, below)
         return chance
 
     def chance(self, points: np.ndarray) -> np.ndarray:

@@ -118,8 +118,8 @@ class State:
     def encode(self, points: np.ndarray) -> np.ndarray:
         return self.domain.space.encode(points)
 
-    def estimate(self, name: str, point: np.ndarray, widening: float = 1.0) -> Estimate:
-        return self.models.of(name).estimate(self.encode(point[None])[0], widening)
+    def estimate(self, name: str, point: np.ndarray) -> Estimate:
+        return self.models.of(name).estimate(self.encode(point[None])[0])
 
     @property
     def is_exact(self) -> np.ndarray:

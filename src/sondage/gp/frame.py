@@ -12,6 +12,7 @@ from scipy.special import ndtr
 
 from sondage import checks
 from sondage.errors import SondageError
+from sondage.gp.bends import Straight
 from sondage.gp.links import Link
 from sondage.lazy import cached_property
 
@@ -46,6 +47,8 @@ class Frame:
     possible: tuple[float, float] = (-np.inf, np.inf)
     centre: float = 0.0
     spread: float = 1.0
+    may_bend: bool = False  # do the readings decide its scale?
+    bend: Straight = field(default=Straight(), repr=False, compare=False)  # once they have
 
     @cached_property
     def choices(self) -> np.ndarray:
@@ -81,10 +84,14 @@ class Frame:
         return numbers
 
     def scaled(self, response: np.ndarray) -> np.ndarray:
-        return (self.link.forward(response) - self.centre) / self.spread
+        return self.bend.forward((self.link.forward(response) - self.centre) / self.spread)
 
     def unscaled(self, scaled: np.ndarray) -> np.ndarray:
-        return self.link.inverse(self.centre + self.spread * scaled)
+        return self.link.inverse(self.centre + self.spread * self.bend.inverse(scaled))
+
+    @property
+    def is_straight(self) -> bool:
+        return self.link.is_straight and type(self.bend) is Straight
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -96,7 +103,7 @@ class Frame:
         low, high = self.limits
         above = -np.inf if above < low else np.inf if above >= high else above
         below = np.inf if below > high else -np.inf if below <= low else below
-        return np.sort(self.scaled(np.array([above, below])))
+        return np.sort([self.scaled(np.array(end)) for end in (above, below)], axis=0)
 
     def chance_between(
         self, mean: np.ndarray, sd: np.ndarray, above: float, below: float
@@ -108,7 +115,14 @@ class Frame:
 
     def slope(self, scaled: np.ndarray) -> np.ndarray:
         """How many of the result's units one scaled unit is worth here."""
-        return self.spread * self.link.slope(self.centre + self.spread * scaled)
+        straight = self.bend.inverse(scaled)
+        linked = self.centre + self.spread * straight
+        return self.spread * self.link.slope(linked) / self.bend.slope(straight)
+
+    def scatter(self, scaled: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """The standard deviation of a reading in the user's units, from its scaled variance."""
+        linked_sd = self.spread * np.sqrt(noise) / self.bend.slope(self.bend.inverse(scaled))
+        return self.link.scatter(self.unscaled(scaled), linked_sd)
 
 
 class Columns(Mapping[Any, np.ndarray]):

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(16)  # Gauss-Hermite quadrature
+LARGEST_LOG = 300.0  # its exponential's square still fits in a float
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,6 @@ class Link:
         linked = self.forward(y)
         return linked, variance / self.slope(linked) ** 2
 
-    def moments(self, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The response's mean and standard deviation, where the linked one is normal."""
-        return self.inverse(mean), sd
-
     def scatter(self, response: np.ndarray, linked_sd: np.ndarray) -> np.ndarray:
         """The standard deviation of a reading."""
         return linked_sd * self.slope(self.forward(response))
@@ -51,54 +47,66 @@ class Link:
         return -float(np.log(self.slope(linked)).sum())
 
 
-class CurvedLink(Link):
+@dataclass(frozen=True)
+class Logarithm(Link):
     is_straight = False
+    least = 0.0
 
-    def moments(self, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = self.inverse(mean[..., None] + sd[..., None] * NODES)
-        weights = NODE_WEIGHTS / NODE_WEIGHTS.sum()
-        centre = values @ weights
-        return centre, np.sqrt((values - centre[..., None]) ** 2 @ weights)
+    def forward(self, response: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return self.sign * np.log(np.maximum(response, 0))
+
+    def inverse(self, linked: np.ndarray) -> np.ndarray:
+        return np.exp(np.minimum(self.sign * linked, LARGEST_LOG))
+
+    def slope(self, linked: np.ndarray) -> np.ndarray:
+        return self.inverse(linked)
+
+    def unit(self, unit: str) -> str:
+        return "ln units"
 
 
 @dataclass(frozen=True)
-class RootOfCounts(CurvedLink):
+class RootOfCounts(Link):
     """Anscombe's (1948) √(count + 3/8) has a variance of 1/4, or less where the rate is below 3.
 
     A rate is linked to the exact mean of that root, so that low rates come back unbiased.
     """
 
+    quantum: float = 1.0  # what one count is worth, in the result's unit
+    is_straight = False
     least = 0.0
 
     def forward(self, response: np.ndarray) -> np.ndarray:
         rates, squares = _squared_mean_roots()
-        rate = np.maximum(response, 0)
+        rate = np.maximum(response, 0) / self.quantum
         root = np.sqrt(rate + np.interp(rate, rates, squares - rates))
         return self.sign * np.where(response == -np.inf, response, root)
 
     def inverse(self, linked: np.ndarray) -> np.ndarray:
         rates, squares = _squared_mean_roots()
         square = np.maximum(self.sign * linked, 0) ** 2
-        return np.maximum(square - np.interp(square, squares, squares - rates), 0)
+        return self.quantum * np.maximum(square - np.interp(square, squares, squares - rates), 0)
 
     def slope(self, linked: np.ndarray) -> np.ndarray:
         rates, squares = _squared_mean_roots()
         square = np.maximum(np.maximum(self.sign * linked, 0) ** 2, squares[0])
         steepness = np.interp(square, squares, np.gradient(rates, squares))
-        return 2 * np.sqrt(square) * steepness
+        return 2 * self.quantum * np.sqrt(square) * steepness
 
     def unit(self, unit: str) -> str:
         return "√counts"
 
     def readings(self, y: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # A stated variance can only add to that of counting: √0 is not an exact reading.
-        return self.sign * np.sqrt(y + 3 / 8), np.fmax(variance / (y + 1), 1) / 4
+        counts, variance = y / self.quantum, variance / self.quantum**2
+        return self.sign * np.sqrt(counts + 3 / 8), np.fmax(variance / (counts + 1), 1) / 4
 
     def scatter(self, response: np.ndarray, linked_sd: np.ndarray) -> np.ndarray:
-        return 2 * linked_sd * np.sqrt(response)
+        return 2 * linked_sd * np.sqrt(response * self.quantum)
 
     def log_jacobian(self, linked: np.ndarray) -> float:
-        return -float(np.log(2 * np.abs(linked)).sum())
+        return -float(np.log(2 * self.quantum * np.abs(linked)).sum())
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A narrow peak is a feature that repeats have confirmed, but that the kernel finds unbelievable.
+"""A narrow peak is a feature that is real, but that the kernel finds unbelievable.
 
 Each adds a small process of its own around its centre, h² w(a) w(b) k(a, b), with a Gaussian window
 w and a Matérn 3/2 correlation k of the same width. The rest of the model is left as it was, while
@@ -15,6 +15,7 @@ from sondage.gp.pairs import Pairs
 
 
 class Peak(NamedTuple):
+    name: str  # of the hyperparameter that multiplies its height
     centre: np.ndarray
     height: float
     width: float

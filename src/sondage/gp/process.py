@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sondage.errors import SondageError
+from sondage.gp.ageing import Ageing, Times
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Evaluated, Formula, Parameters, Theta, blocks, select
 from sondage.gp.kernels.algebra import Kernel, as_share
@@ -27,12 +28,16 @@ BAND_ABOVE, BAND = 400, 128  # runs: a larger matrix is handled in bands of so m
 
 @dataclass(frozen=True)
 class Process:
-    """A process is the prior: a kernel, a mean and any peaks."""
+    """A process is the prior: a kernel, a mean, any peaks, and how they age.
+
+    Wherever no times are given, it is as it was at the start.
+    """
 
     kernel: Kernel
     mean: Mean
     frame: Frame
     peaks: tuple[Peak, ...] = ()
+    ageing: Ageing | None = None
     # The runs' trend features. They are wanted for every prediction, and their cosines are slow.
     _latest: list[tuple[np.ndarray, dict[str, np.ndarray]]] = field(
         default_factory=list, compare=False, repr=False
@@ -49,10 +54,18 @@ class Process:
             return self.mean.at(x, self.frame)
         return lambda theta: Evaluated(np.zeros((1, len(x))), lambda gradient: {})
 
-    def matrix(self, theta: Theta, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """The covariance: (members, a, b)."""
+    def matrix(
+        self, theta: Theta, a: np.ndarray, b: np.ndarray, times: Times | None = None
+    ) -> np.ndarray:
+        """The covariance: (members, a, b). Each side has a time for each point, or one for all."""
         entries = self.between(Grid(a, b))(theta).values
-        return entries.reshape(len(entries), len(a), len(b))
+        matrix = entries.reshape(len(entries), len(a), len(b))
+        return self._aged(theta, matrix, times and (times[0][:, None], times[1][None]))
+
+    def _aged(self, theta: Theta, values: np.ndarray, times: Times | None) -> np.ndarray:
+        if self.ageing is None or times is None:
+            return values
+        return self.ageing.over(times)(theta, Evaluated(values, lambda gradient: {})).values
 
     def _features(self, x: np.ndarray) -> dict[str, np.ndarray]:
         for points, features in self._latest[:]:
@@ -63,37 +76,46 @@ class Process:
             self._latest[:] = [(x, features)]
         return features
 
+    def among(self, pairs: Pairs, times: np.ndarray) -> Formula:
+        """As `between`, for pairs of runs that were made at these times."""
+        fresh = self.between(pairs)
+        if self.ageing is None:
+            return fresh
+        aged = self.ageing.over((pairs.left(times), pairs.right(times)))
+        return lambda theta: aged(theta, fresh(theta))
+
     def between(self, pairs: Pairs) -> Formula:
         kernel = self.kernel.between(pairs, self.frame)
         left = self._features(pairs.a)
         right = left if pairs.b is pairs.a else self.mean.features(pairs.b, self.frame.choices)
-        level = sum((peak.covariance(pairs) for peak in self.peaks), self.mean.level_variance)
-        trends = np.array([pairs.dot(left[name], right[name]) for name in left])
+        shapes = {name: pairs.dot(left[name], right[name]) for name in left}
+        shapes |= {peak.name: peak.covariance(pairs) for peak in self.peaks}
+        level, trends = self.mean.level_variance, np.array(list(shapes.values()))
 
         def covariance(theta: Theta) -> Evaluated:
             found = kernel(theta)
-            if not left:
+            if not shapes:
                 return Evaluated(found.values + level, found.vjp)
-            sizes = np.concatenate([theta[name] for name in left], axis=1)
+            sizes = np.concatenate([theta[name] for name in shapes], axis=1)
             entries = np.dot(sizes**2, trends)
             entries += found.values
             entries += level
 
             def vjp(gradient: np.ndarray) -> dict[str, np.ndarray]:
                 by_size = 2 * sizes[0] * (trends @ gradient)
-                return found.vjp(gradient) | dict(zip(left, by_size, strict=True))
+                return found.vjp(gradient) | dict(zip(shapes, by_size, strict=True))
 
             return Evaluated(entries, vjp)
 
         return covariance
 
-    def variance(self, theta: Theta, x: np.ndarray) -> np.ndarray:
+    def variance(self, theta: Theta, x: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
         level = np.full(len(x), self.mean.level_variance)
-        level = sum((peak.sd(x) ** 2 for peak in self.peaks), level)
+        level = sum(((theta[peak.name] * peak.sd(x)) ** 2 for peak in self.peaks), level)
         total = self.kernel.variance(theta, x, self.frame) + level
         for name, features in self.mean.features(x, self.frame.choices).items():
             total += theta[name] ** 2 * (features**2).sum(axis=1)
-        return total
+        return self._aged(theta, total, None if times is None else (times, times))
 
 
 def not_positive() -> SondageError:
@@ -127,10 +149,11 @@ def factors(triangles: np.ndarray, noise: np.ndarray) -> Iterator[np.ndarray]:
 class Conditioning:
     """This is the prior at the runs' points, ready to be factorised under any hyperparameters."""
 
-    def __init__(self, process: Process, x: np.ndarray, y: np.ndarray) -> None:
-        self.process, self.x, self.y = process, x, y
+    def __init__(self, process: Process, x: np.ndarray, times: np.ndarray | None = None) -> None:
+        self.process, self.x = process, x
+        self.times = np.zeros(len(x)) if times is None else times
         self._centre = process.centre(x)
-        self._whole = process.between(Triangles(x)) if len(x) <= BAND_ABOVE else None
+        self._whole = process.among(Triangles(x), self.times) if len(x) <= BAND_ABOVE else None
 
     def _triangles(self, theta: Theta) -> np.ndarray:
         if self._whole:
@@ -138,7 +161,9 @@ class Conditioning:
         # In bands of rows, so that the gaps of all the pairs are never held at once.
         bands = []
         for start in range(0, len(self.x), BAND):
-            band = self.process.matrix(theta, self.x[start : start + BAND], self.x[: start + BAND])
+            rows, before = slice(start, start + BAND), slice(start + BAND)
+            times = self.times[rows], self.times[before]
+            band = self.process.matrix(theta, self.x[rows], self.x[before], times)
             bands.append(band[:, np.tri(band.shape[1], band.shape[2], start, dtype=bool)])
         return np.concatenate(bands, axis=1)
 
@@ -149,22 +174,22 @@ class Conditioning:
         for block in blocks(members, n * n // 2):
             yield from factors(self._triangles(select(theta, block)), noise[block])
 
-    def log_likelihood(self, theta: Theta, noise: np.ndarray) -> np.ndarray:
+    def log_likelihood(self, theta: Theta, y: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """log N(y; mean, K + noise) for each member."""
         whitened, pivots = np.empty_like(noise), np.empty_like(noise)
-        whitened[:] = self.y - self._centre(theta).values
+        whitened[:] = y - self._centre(theta).values
         for member, factor in enumerate(self._factors(theta, noise)):
             whitened[member] = lapack.dtrtrs(factor, whitened[member], 0, 1)[0]
             pivots[member] = factor.diagonal()
         return log_density(whitened, pivots)
 
-    def posterior(self, theta: Theta, noise: np.ndarray) -> "Posterior":
+    def posterior(self, theta: Theta, y: np.ndarray, noise: np.ndarray) -> "Posterior":
         whitener = np.empty((len(noise), len(self.x), len(self.x)))
         for member, factor in enumerate(self._factors(theta, noise)):
             whitener[member] = lapack.dtrtri(factor, overwrite_c=True)[0].T
-        residual = self.y - self._centre(theta).values
+        residual = y - self._centre(theta).values
         whitened = (whitener @ residual[..., None])[..., 0]
-        return Posterior(self.process, theta, self.x, whitener, whitened)
+        return Posterior(self.process, theta, self.x, self.times, whitener, whitened)
 
 
 def log_density(whitened: np.ndarray, pivots: np.ndarray) -> np.ndarray:
@@ -178,6 +203,7 @@ class Outlook(NamedTuple):
     mean: np.ndarray  # (members, points)
     variance: np.ndarray  # (members, points)
     basis: np.ndarray  # L⁻¹ k(data, x): (members, data, points)
+    times: np.ndarray = np.zeros(1)  # one for each point, or one for all
 
 
 @dataclass(frozen=True)
@@ -225,6 +251,7 @@ class Members(ABC):
 class Posterior(Members):
     """This is the exact posterior, with L Lᵀ = K + noise."""
 
+    times: np.ndarray
     whitener: np.ndarray  # L⁻¹: with it, all that follows is matrix products
     whitened: np.ndarray  # L⁻¹ (y − the prior mean)
     # A larger array that `whitener` is the corner of. Only the first extension may take it.
@@ -235,7 +262,13 @@ class Posterior(Members):
 
     def select(self, members: np.ndarray) -> "Posterior":
         whitener, whitened = self.whitener[members], self.whitened[members]
-        return Posterior(self.process, select(self.theta, members), self.x, whitener, whitened)
+        theta = select(self.theta, members)
+        return Posterior(self.process, theta, self.x, self.times, whitener, whitened)
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """The time of the latest reading, which is what predictions are about."""
+        return self.times.max(initial=0, keepdims=True)
 
     @cached_property
     def coefficients(self) -> np.ndarray:
@@ -251,7 +284,7 @@ class Posterior(Members):
         return self.coefficients * variance, variance
 
     def mean(self, x: np.ndarray) -> np.ndarray:
-        cross = self.process.matrix(self.theta, self.x, x)
+        cross = self.process.matrix(self.theta, self.x, x, (self.times, self.present))
         return (self.coefficients[:, None] @ cross)[:, 0] + self.prior_mean(x)
 
     def _whiten(self, cross: np.ndarray) -> np.ndarray:
@@ -264,15 +297,16 @@ class Posterior(Members):
             np.matmul(self.whitener[:, rows, before], cross[:, before], out=basis[:, rows])
         return basis
 
-    def at(self, x: np.ndarray) -> Outlook:
-        basis = self._whiten(self.process.matrix(self.theta, self.x, x))
-        prior = self.process.variance(self.theta, x)
+    def at(self, x: np.ndarray, times: np.ndarray | None = None) -> Outlook:
+        times = self.present if times is None else times
+        basis = self._whiten(self.process.matrix(self.theta, self.x, x, (self.times, times)))
+        prior = self.process.variance(self.theta, x, times)
         variance = np.maximum(prior - np.einsum("pnm,pnm->pm", basis, basis), 0)
         mean = (self.whitened[:, None] @ basis)[:, 0] + self.prior_mean(x)
-        return Outlook(x, mean, variance, basis)
+        return Outlook(x, mean, variance, basis, times)
 
     def covariance(self, a: Outlook, b: Outlook) -> np.ndarray:
-        prior = self.process.matrix(self.theta, a.x, b.x)
+        prior = self.process.matrix(self.theta, a.x, b.x, (a.times, b.times))
         return prior - a.basis.transpose(0, 2, 1) @ b.basis
 
     def extended(self, at: Outlook, y: np.ndarray, noise: np.ndarray) -> "Posterior":
@@ -292,7 +326,8 @@ class Posterior(Members):
         whitener[:, n:, n:] = corner
         whitened = np.hstack([self.whitened, (corner @ (y - at.mean)[..., None])[..., 0]])
         x = np.vstack([self.x, at.x])
-        return Posterior(self.process, self.theta, x, whitener, whitened, [room])
+        times = np.append(self.times, at.times + np.zeros(new))
+        return Posterior(self.process, self.theta, x, times, whitener, whitened, [room])
 
     def _room_for(self, runs: int) -> np.ndarray:
         with suppress(IndexError):
@@ -308,4 +343,5 @@ class Posterior(Members):
     def first(self, runs: int) -> "Posterior":
         """As it was before the later readings."""
         whitener, whitened = self.whitener[:, :runs, :runs], self.whitened[:, :runs]
-        return Posterior(self.process, self.theta, self.x[:runs], whitener, whitened)
+        x, times = self.x[:runs], self.times[:runs]
+        return Posterior(self.process, self.theta, x, times, whitener, whitened)

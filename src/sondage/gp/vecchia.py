@@ -131,8 +131,8 @@ class Vecchia(Approximate):
         _, first = np.unique(ranked, return_index=True)
         near = ranked[np.sort(first)[:JOINT]]
         known = self._settings
-        exact = Conditioning(self.process, known.x[near], known.residual[near])
-        member = exact.posterior(self.theta, known.noise[None, near])
+        exact = Conditioning(self.process, known.x[near])
+        member = exact.posterior(self.theta, known.residual[near], known.noise[None, near])
         left = member.at(a.x)
         right = left if b is a else member.at(b.x)
 

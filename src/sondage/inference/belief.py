@@ -6,13 +6,15 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from sondage.gp.approximate import Approximate
+from sondage.gp.bends import Span, Straight
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
 from sondage.gp.process import Members, Posterior
 from sondage.gp.vecchia import Vecchia
+from sondage.inference.explanations import BENDS, INCIDENTS, Incident
 from sondage.inference.large.lines import by_stretches
 from sondage.inference.large.members import restored, saved
-from sondage.inference.likelihood import Likelihood
+from sondage.inference.likelihood import Hidden, Likelihood
 from sondage.inference.local import Judged, LocalScale
 from sondage.inference.methods import SMC
 from sondage.inference.model import Model
@@ -33,6 +35,26 @@ class Belief:
     chains: np.ndarray | None = None  # MCMC's z: (draws, chains, hyperparameters)
     optima: list[Optimum] | None = None  # if they were found on these very readings
     local_scale: LocalScale | None = None
+    base: "Belief | None" = None  # the same without the incidents that are still open
+
+    @property
+    def carried(self) -> "Belief":
+        """What the next belief starts from. Open incidents are weighed afresh then."""
+        return self.base or self
+
+    @property
+    def alone(self) -> "Belief":
+        """That of the heaviest member."""
+        z, grades = self.leader
+        cloud = replace(self.cloud, z=z[None], grades=grades[None], log_weights=np.zeros(1))
+        return Belief(self.likelihood, cloud, self.leading)
+
+    def chance_of(self, *explanations: str) -> float:
+        """That any of them is so."""
+        theta, is_so = self.members.theta, np.zeros(len(self.weights), bool)
+        for name in theta.keys() & explanations:
+            is_so |= theta[name][:, 0] > 0
+        return float(self.weights @ is_so)
 
     @property
     def exact(self) -> Posterior:
@@ -94,16 +116,38 @@ class Belief:
         return self.cloud.z[member], self.cloud.grades[member]
 
     @cached_property
+    def typical(self) -> int:
+        """The member whose bend is the weighted median."""
+        theta = self.members.theta
+        if BENDS[0] not in theta:
+            return int(self.weights.argmax())
+        below, above = (theta[name][:, 0] for name in BENDS)
+        order = np.argsort(below - above)
+        middle = order[np.searchsorted(np.cumsum(self.weights[order]), 0.5)]
+        is_alike = (below == below[middle]) & (above == above[middle])
+        return int((self.weights * is_alike).argmax())
+
+    def bend_of(self, member: int) -> Straight:
+        theta = self.members.theta
+        return self.likelihood.bend({k: theta[k][member, 0] for k in BENDS if k in theta})
+
+    @cached_property
     def outlier_probability(self) -> np.ndarray:
         chances = outlier_probability(self.likelihood, self.members, self.cloud.grades)
         return np.minimum(self.weights @ chances, 1)
 
     @cached_property
-    def fitted(self) -> np.ndarray:
-        """The mean at each run, which is its reading less the noise's share of its error."""
+    def residuals(self) -> np.ndarray:
+        """Each latent reading less the mean there, which is the noise's share of its error."""
         errors, totals = self.members.leave_one_out()
         noise = self.likelihood.noise(self.members.theta, self.cloud.grades)
-        return self.likelihood.y - self.weights @ (errors * noise / totals)
+        return self.weights @ (errors * noise / totals)
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """The mean at each run, when it was made."""
+        latent = self.likelihood.latent(self.members.theta).y
+        return (self.weights[:, None] * latent).sum(axis=0) - self.residuals
 
     @property
     def suspicious(self) -> np.ndarray:
@@ -111,6 +155,8 @@ class Belief:
 
     def to_bytes(self) -> bytes:
         """All but the factors, which are large and quickly rebuilt."""
+        if self.base:
+            return self.base.to_bytes()
         file, likelihood = io.BytesIO(), self.likelihood
         arrays = {
             f.name: getattr(part, f.name)
@@ -120,7 +166,11 @@ class Belief:
         arrays |= {} if self.chains is None else {"chains": self.chains}
         if isinstance(self.members, Approximate):
             arrays |= saved(self.members)
-        np.savez(file, scaling=likelihood.scaling, peaks=likelihood.peaks, **arrays)
+        centre, spread, span = likelihood.scaling
+        scaling = [centre, spread, *(span[:-1] + span.marks if span else ())]
+        kinds = list(INCIDENTS)
+        incidents = [(kinds.index(kind), reading) for kind, reading in likelihood.incidents]
+        np.savez(file, scaling=scaling, incidents=incidents, hidden=likelihood.hidden, **arrays)
         return file.getvalue()
 
     @classmethod
@@ -128,8 +178,18 @@ class Belief:
         arrays = np.load(io.BytesIO(stored), allow_pickle=False)
         cloud = Cloud(**{f.name: arrays[f.name][()] for f in fields(Cloud)})
         readings = Readings(**{f.name: arrays[f.name][()] for f in fields(Readings)})
-        scaling, peaks = Scaling(*arrays["scaling"].tolist()), tuple(arrays["peaks"].tolist())
-        likelihood = Likelihood(model, frame, readings, scaling, peaks)
+        centre, spread, *span = arrays["scaling"].tolist()
+        ends = len(Span._fields) - 1
+        scaling = Scaling(
+            centre, spread, Span._make([*span[:ends], tuple(span[ends:])]) if span else None
+        )
+        kinds = list(INCIDENTS)
+        incidents = tuple(
+            Incident(kinds[k], reading) for k, reading in arrays["incidents"].tolist()
+        )
+        likelihood = Likelihood(
+            model, frame, readings, scaling, incidents, Hidden(*arrays["hidden"])
+        )
         members = (
             restored(likelihood, cloud, arrays)
             if "left_out" in arrays

@@ -32,14 +32,16 @@ def _margin(function: Callable[..., Any], values: _Values) -> float:
 
 
 class Constraints:
-    def __init__(self, functions: Sequence[Callable[..., Any]], known: Hyperparameters) -> None:
-        self.functions, self.known = functions, known
+    def __init__(
+        self, functions: Sequence[Callable[..., Any]], known: Hyperparameters, size: int
+    ) -> None:
+        self.functions, self.known, self.size = functions, known, size  # of z
 
     def margins(self, z: np.ndarray) -> np.ndarray:
         """(constraints, members)."""
         if not self.functions:
             return np.empty((0, len(z)))
-        rows = self.known.in_units(z).tolist()
+        rows = self.known.in_units(z[:, : self.known.size]).tolist()
         members = [_Values(zip(self.known.names, row, strict=True)) for row in rows]
         return np.array([[_margin(f, values) for values in members] for f in self.functions])
 
@@ -62,12 +64,12 @@ class Constraints:
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """From the prior, within the constraints."""
-        z = rng.normal(size=(count, self.known.size))
+        z = rng.normal(size=(count, self.size))
         z = z[self.allow(z)]
         for _ in range(TRIES // AT_ONCE):
             if len(z) >= count:
                 break
-            more = rng.normal(size=(AT_ONCE, self.known.size))
+            more = rng.normal(size=(AT_ONCE, self.size))
             z = np.vstack([z, more[self.allow(more)]])
         if not len(z):
             raise SondageError(

@@ -8,18 +8,23 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from sondage.errors import SondageError
 from sondage.gp import noise
+from sondage.gp.ageing import Ageing
+from sondage.gp.bends import Bend, Span, Straight
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Formula, Hyperparameters, Theta, count
+from sondage.gp.links import RootOfCounts
 from sondage.gp.peaks import Peak
 from sondage.gp.process import Conditioning, Outlook, Posterior, Process
+from sondage.inference import explanations
 from sondage.inference.constraints import Constraints
+from sondage.inference.explanations import BENDS, Explanations, Incident
 from sondage.inference.methods import SMC, Auto, Method, Mode
 from sondage.inference.model import Model
 from sondage.inference.readings import MODESTY, Readings, Scaling
@@ -33,6 +38,7 @@ NEIGHBOURS = 6  # the runs whose stated noise tells of that at an untried point
 SOFTENING = 0.01  # of the farthest one's squared distance, so that no weight is infinite
 ALIASING_FROM = 8  # gaps along a variable, from which the least of them bounds its period
 FIRST_NOISE = 0.04  # the ordinary variance, in squared spreads, before any is learnt
+HORIZON, OVERRUN = 40.0, 1.25  # the runs that a drift is sized by. It doubles once they overrun it
 
 
 def log_normal(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -48,10 +54,19 @@ def _excess(name: str, least: float, values: Mapping[str, float]) -> float:
     return values[name] - least
 
 
+class Latent(NamedTuple):
+    """These are readings on the scaled and bent problem: (members, runs), or one row for all."""
+
+    y: np.ndarray
+    noise: np.ndarray  # the ordinary variance
+    log_jacobian: np.ndarray  # from the density of `y` to that of the linked reading
+
+
 class NextReadings(NamedTuple):
     """This is the outlook at some new runs, and what each grade would mean for them."""
 
     at: Outlook
+    y: np.ndarray  # latent
     noise: np.ndarray  # (members, runs, grades)
     log_joint: np.ndarray  # log p(y, grade), in the same shape
 
@@ -59,8 +74,18 @@ class NextReadings(NamedTuple):
         return np.take_along_axis(self.noise, grades[..., None], axis=2)[..., 0]
 
 
+class Hidden(NamedTuple):
+    """A censored reading counts as a plain one, `depth` past its bound and with `blur` more noise.
+
+    These are expectation propagation's sites. Both are 0 for a reading that is plain.
+    """
+
+    depth: np.ndarray
+    blur: np.ndarray
+
+
 class Likelihood:
-    """This is a model bound to readings. It is given a narrow peak at each of the runs `peaks`."""
+    """This is a model bound to readings, with the `incidents` that might explain some of them."""
 
     def __init__(
         self,
@@ -68,26 +93,83 @@ class Likelihood:
         frame: Frame,
         readings: Readings,
         scaling: Scaling,
-        peaks: tuple[int, ...] = (),
+        incidents: tuple[Incident, ...] = (),
+        hidden: Hidden | None = None,
     ) -> None:
-        self.model, self.readings, self.scaling, self.peaks = model, readings, scaling, peaks
+        self.model, self.readings, self.scaling = model, readings, scaling
+        self.incidents, self.hidden = incidents, hidden or Hidden(*np.zeros((2, len(readings))))
         self.x = readings.x
-        y = (readings.y - scaling.centre) / scaling.spread
-        heights = y[list(peaks)] - MODESTY * readings.sought
-        # A dip is given no room around it, or its neighbourhood would look worth exploring.
-        widths = np.where(readings.sought & (heights < 0), DIP_WIDTH, PEAK_WIDTH)
-        shapes = map(Peak, self.x[list(peaks)], np.maximum(np.abs(heights), 1), widths)
+        self._unbounded = (readings.y - scaling.centre) / scaling.spread
         frame = replace(frame, centre=scaling.centre, spread=scaling.spread)
-        self.process = Process(model.kernel, model.mean, frame, tuple(shapes))
-        limit = LIMIT + PEAK_ROOM * np.abs(heights).max(initial=0)
-        self.y = np.clip(y, -limit, limit)
+        if readings.quantum:
+            frame = replace(frame, link=RootOfCounts(frame.link.sign, readings.quantum))
+        peaks = tuple(self._peak(each) for each in incidents if each.kind == "peak")
+        self._limit = LIMIT + PEAK_ROOM * max((peak.height for peak in peaks), default=0)
+        self.y = np.clip(self._unbounded, -self._limit, self._limit)
         self.stated = readings.credible_variance / scaling.spread / scaling.spread
+        self.process = Process(model.kernel, model.mean, frame, peaks)
         of_noise = model.noise.parameters(frame)
         # Where every run states its noise, nothing can be learnt of any other.
         idle = [] if np.isnan(self.stated).any() else list(of_noise)
         self.hyperparameters = Hyperparameters(
             self.process.parameters() | of_noise, frame, model.priors, model.bounds, idle
         )
+        self.process = replace(self.process, ageing=self._ageing())
+        self.explanations = self._explanations()
+        self._held: np.ndarray | None = None
+
+    def but(self, **changes: Any) -> "Likelihood":
+        same = {name: getattr(self, name) for name in ("scaling", "incidents", "hidden")}
+        return Likelihood(self.model, self.process.frame, self.readings, **same | changes)
+
+    def _peak(self, incident: Incident) -> Peak:
+        height = self._unbounded[incident.reading] - MODESTY * self.readings.sought
+        # A dip is given no room around it, or its neighbourhood would look worth exploring.
+        width = DIP_WIDTH if self.readings.sought and height < 0 else PEAK_WIDTH
+        return Peak(incident.name, self.x[incident.reading], max(abs(height), 1), width)
+
+    def _ageing(self) -> Ageing | None:
+        if self.model.drift is False or self.is_large:
+            return None
+        times = self.readings.times
+        doublings = np.ceil(np.log2(max(times.max(initial=0) / HORIZON / OVERRUN, 1)))
+        steps = [(i.name, float(times[i.reading])) for i in self.incidents if i.kind == "step"]
+        return Ageing(HORIZON * 2.0**doublings, tuple(steps))
+
+    def _explanations(self) -> Explanations:
+        priors = dict.fromkeys(BENDS if self.process.frame.may_bend else (), explanations.BEND)
+        if self.process.ageing:
+            drift = explanations.DRIFT
+            priors |= {"drift": drift._replace(chance=1) if self.model.drift else drift}
+            priors |= explanations.SHAPES
+        return Explanations(
+            priors | {i.name: explanations.INCIDENTS[i.kind] for i in self.incidents}
+        )
+
+    @property
+    def size(self) -> int:
+        """Of z."""
+        return self.hyperparameters.size + len(self.explanations) * (self._held is None)
+
+    def holding(self, z: np.ndarray) -> "Likelihood":
+        """With the explanations as they are at this z, and so no longer a part of it."""
+        held = copy(self)
+        held._held = z[self.hyperparameters.size :]
+        vars(held).pop("constraints", None)
+        return held
+
+    def whole(self, z: np.ndarray) -> np.ndarray:
+        """Rows of z, with any explanations that are held."""
+        return z if self._held is None else np.hstack([z, np.tile(self._held, (len(z), 1))])
+
+    @property
+    def start(self) -> np.ndarray:
+        return np.pad(self.hyperparameters.start, (0, self.size - self.hyperparameters.size))
+
+    def shift_from(self, old: "Likelihood") -> np.ndarray:
+        """The change in z that keeps the amplitudes as they were in the user's units."""
+        shift = self.hyperparameters.shift_for(old.scaling.spread / self.scaling.spread)
+        return np.pad(shift, (0, len(self.explanations)))
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -99,7 +181,7 @@ class Likelihood:
                 gaps = np.diff(np.unique(codes.round(6)))
                 if len(gaps) >= ALIASING_FROM:
                     functions.append(partial(_excess, name, 2 * gaps.min() * axis.width))
-        return Constraints(functions, self.hyperparameters)
+        return Constraints(functions, self.hyperparameters, self.size)
 
     @cached_property
     def method(self) -> Method:
@@ -122,9 +204,11 @@ class Likelihood:
     def on(self, runs: np.ndarray) -> "Likelihood":
         """Of only these runs, with the same hyperparameters."""
         part = copy(self)
-        x, y, variance = self.readings.x[runs], self.readings.y[runs], self.readings.variance[runs]
-        part.readings = replace(self.readings, x=x, y=y, variance=variance)
+        part.readings, part.hidden = self.readings.on(runs), Hidden(*np.array(self.hidden)[:, runs])
         part.x, part.y, part.stated = self.x[runs], self.y[runs], self.stated[runs]
+        part._unbounded = self._unbounded[runs]
+        for stale in ("mostly_stated", "_stating"):
+            vars(part).pop(stale, None)
         part.grade_prior, part.constraints = self.grade_prior[runs], self.constraints
         return part
 
@@ -134,12 +218,12 @@ class Likelihood:
         outliers = self.model.outliers
         if_trusted = np.where(outliers.is_outlier, -np.inf, outliers.log_prior)
         logs = np.array([outliers.log_prior, if_trusted])
-        trusted = self.readings.trusted(None if self.model.local_outliers else self.peaks)
+        trusted = self.readings.trusted(bool(self.model.local_outliers))
         return (logs - log_sum(logs)[:, None])[trusted.astype(int)]
 
     @property
-    def log_jacobian(self) -> float:
-        return self.process.frame.link.log_jacobian(self.readings.y)
+    def link_jacobian(self) -> float:
+        return self.process.frame.link.log_jacobian(self.readings.y[self.readings.sides == 0])
 
     @property
     def first_grades(self) -> np.ndarray:
@@ -157,24 +241,62 @@ class Likelihood:
 
     def continues(self, old: "Likelihood") -> bool:
         """Whether the old one's readings have the same density here, given their grades."""
-        if (self.scaling, self.peaks) != (old.scaling, old.peaks):
+        if (self.scaling, self.process.ageing) != (old.scaling, old.process.ageing):
             return False
-        return np.array_equal(self.stated[: len(old.y)], old.stated, equal_nan=True)
+        new, before = ([each.stated, *each.hidden] for each in (self, old))
+        return np.array_equal(np.array(new)[:, : len(old.y)], before, equal_nan=True)
 
     def theta(self, z: np.ndarray) -> Theta:
-        return self.hyperparameters.theta(z)
+        ordinary, explaining = np.hsplit(self.whole(z), [self.hyperparameters.size])
+        return {**self.hyperparameters.theta(ordinary), **self.explanations.theta(explaining)}
+
+    def vjp(self, z: np.ndarray, by_theta: Mapping[str, np.ndarray]) -> np.ndarray:
+        """A gradient by z, from one by theta."""
+        ordinary, explaining = np.split(self.whole(z[None])[0], [self.hyperparameters.size])
+        by_ordinary = {k: v for k, v in by_theta.items() if k not in self.explanations.names}
+        gradients = (
+            self.hyperparameters.vjp(ordinary, by_ordinary),
+            self.explanations.vjp(explaining, by_theta),
+        )
+        return np.concatenate(gradients)[: len(z)]
+
+    def bend(self, theta: Theta) -> Straight:
+        sizes = [theta[name] for name in BENDS if name in theta]
+        if self._span is None or not any(size.any() for size in sizes):
+            return Straight()
+        return Bend(self._span, *sizes)
+
+    @cached_property
+    def _span(self) -> Span | None:
+        centre, spread, span = self.scaling
+        return span and span.scaled(centre, spread)
+
+    def latent(self, theta: Theta, runs: slice = slice(None)) -> Latent:
+        """The readings as each member's process sees them."""
+        bend, y = self.bend(theta), self._unbounded[None, runs]
+        bent, slope = bend.forward(y), bend.slope(y)
+        depth, blur = (values[runs] for values in self.hidden)
+        stated = self.stated[runs] * slope**2
+        unstated = self.unstated_noise(self.x[runs])(theta).values
+        # A bound has a chance and no density, so nothing stretches it.
+        is_bound = (self.readings.sides[runs] != 0) | (np.abs(bent) > self._limit)
+        return Latent(
+            y=np.clip(bent, -self._limit, self._limit) + depth,
+            noise=np.where(np.isnan(stated), unstated, stated) + blur,
+            log_jacobian=np.where(is_bound, 0, np.log(slope)) - np.log(self.scaling.spread),
+        )
 
     def unstated_noise(self, x: np.ndarray) -> Formula:
         return self.model.noise.at(x, self.process.frame)
 
     def ordinary_noise(self, theta: Theta, runs: slice = slice(None)) -> np.ndarray:
-        stated = self.stated[runs]
-        return np.where(np.isnan(stated), self.unstated_noise(self.x[runs])(theta).values, stated)
+        return self.latent(theta, runs).noise
+
+    def graded(self, ordinary: np.ndarray, grades: np.ndarray) -> np.ndarray:
+        return ordinary * self.model.outliers.inflation[grades] + self.model.outliers.added[grades]
 
     def noise(self, theta: Theta, grades: np.ndarray) -> np.ndarray:
-        outliers = self.model.outliers
-        ordinary = self.ordinary_noise(theta, slice(grades.shape[1]))
-        return ordinary * outliers.inflation[grades] + outliers.added[grades]
+        return self.graded(self.ordinary_noise(theta, slice(grades.shape[1])), grades)
 
     def expected_noise(self, theta: Theta, x: np.ndarray) -> np.ndarray:
         """A new run is expected to be like most so far: with its noise stated, or not.
@@ -182,15 +304,16 @@ class Likelihood:
         Stated noise is carried over from the nearest runs, as a mean of their standard deviations
         weighted by the inverse square of the distance.
         """
-        known = self.stated[~np.isnan(self.stated)]
         if not self.mostly_stated:
             return self.unstated_noise(x)(theta).values
+        is_stated = ~np.isnan(self.stated)
+        known = self.stated[is_stated] * self.bend(theta).slope(self.y[None, is_stated]) ** 2
         if not np.ptp(known):
-            return np.full((count(theta), len(x)), known[0])
-        gaps, nearest = self._stating.query(x, range(1, min(NEIGHBOURS, len(known)) + 1))
+            return np.full((count(theta), len(x)), known[0, 0])
+        gaps, nearest = self._stating.query(x, range(1, min(NEIGHBOURS, known.shape[1]) + 1))
         weights = 1 / (gaps**2 + SOFTENING * gaps[:, -1:] ** 2 + 1e-12)
-        sd = (weights * np.sqrt(known[nearest])).sum(axis=1) / weights.sum(axis=1)
-        return np.tile(sd**2, (count(theta), 1))
+        sd = (weights * np.sqrt(known)[:, nearest]).sum(axis=2) / weights.sum(axis=1)
+        return np.broadcast_to(sd**2, (count(theta), len(x)))
 
     @cached_property
     def mostly_stated(self) -> bool:
@@ -202,23 +325,32 @@ class Likelihood:
 
     def conditioning(self, runs: int) -> Conditioning:
         self.require_exact()
-        return Conditioning(self.process, self.x[:runs], self.y[:runs])
+        return Conditioning(self.process, self.x[:runs], self.readings.times[:runs])
 
     def log_density(self, prior: Conditioning, z: np.ndarray, grades: np.ndarray) -> np.ndarray:
         """log p(readings | z, grades), in the user's units."""
-        theta = self.theta(z)
-        scaled = prior.log_likelihood(theta, self.noise(theta, grades))
-        return scaled - grades.shape[1] * np.log(self.scaling.spread)
+        return self.log_density_at(prior, self.theta(z), grades)
+
+    def log_density_at(self, prior: Conditioning, theta: Theta, grades: np.ndarray) -> np.ndarray:
+        y, ordinary, log_jacobian = self.latent(theta, slice(grades.shape[1]))
+        return prior.log_likelihood(theta, y, self.graded(ordinary, grades)) + log_jacobian.sum(1)
+
+    def log_density_of(self, members: Posterior) -> np.ndarray:
+        """The same, once it is factorised."""
+        log_jacobian = self.latent(members.theta, slice(len(members.x))).log_jacobian
+        return members.log_likelihood() + log_jacobian.sum(axis=1)
 
     def posterior(self, z: np.ndarray, grades: np.ndarray) -> Posterior:
-        theta = self.theta(z)
-        return self.conditioning(grades.shape[1]).posterior(theta, self.noise(theta, grades))
+        theta, runs = self.theta(z), grades.shape[1]
+        y, ordinary, _ = self.latent(theta, slice(runs))
+        return self.conditioning(runs).posterior(theta, y, self.graded(ordinary, grades))
 
     def next_readings(self, members: Posterior, count: int) -> NextReadings:
         runs = slice(len(members.x), len(members.x) + count)
-        at = members.at(self.x[runs])
-        variances = self.model.outliers.variances(self.ordinary_noise(members.theta, runs))
+        at = members.at(self.x[runs], self.readings.times[runs])
+        y, ordinary, log_jacobian = self.latent(members.theta, runs)
+        variances = self.model.outliers.variances(ordinary)
         response = (at.variance + members.jitter(at.x))[..., None]
-        density = log_normal((self.y[runs] - at.mean)[..., None], response + variances)
-        log_joint = density + self.grade_prior[runs] - np.log(self.scaling.spread)
-        return NextReadings(at, variances, log_joint)
+        density = log_normal((y - at.mean)[..., None], response + variances)
+        log_joint = density + self.grade_prior[runs] + log_jacobian[..., None]
+        return NextReadings(at, y, variances, log_joint)

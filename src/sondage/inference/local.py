@@ -69,10 +69,10 @@ class Stretches(NamedTuple):
 class LocalScale:
     """A local scale is a function that gives the factor on the variance at some points.
 
-    Errors are seldom normal, so 95 % intervals have a factor of their own, `reach`, at which they
-    would have held 95 % of the errors, by area. Runs along one scan line may share an error that
-    leaving out one of them hides. If whole `stretches` are foretold much worse, the factor is a
-    `share` of itself above a `floor`.
+    Errors are seldom normal, so it is taken at the `share` for which 95 % intervals would have held
+    95 % of the errors, by area. Runs along one scan line may share an error that
+    leaving out one of them hides. If whole `stretches` are foretold much worse, it also has a
+    `floor`.
     """
 
     def __init__(
@@ -99,8 +99,8 @@ class LocalScale:
         owners = np.searchsorted(judges.runs, owners)
         is_close = away < gaps[owners, :AREA_WITHIN].max(axis=1)
         areas = np.bincount(owners, is_close, len(gaps)) + LEAST_AREA
-        self.reach = self._reach(judges, self._factors(gaps, nearest), areas / areas.sum())
-        self.share, self.floor = 1.0, 0.0
+        self.share = self._reach(judges, self._factors(gaps, nearest), areas / areas.sum()) ** 2
+        self.floor = 0.0
         if stretches:
             held = stretches.judged.runs
             at_near = self._factors(*nearest_others(self.tree, NEIGHBOURS + 1, held))
@@ -110,11 +110,10 @@ class LocalScale:
         def coverage(floor: np.ndarray | float, reach: np.ndarray | float) -> np.ndarray:
             return np.array([self._holds(*side, floor, reach).mean(-1) for side in (near, far)])
 
-        of_near, of_far = coverage(0.0, self.reach)
+        of_near, of_far = coverage(0.0, np.sqrt(self.share))
         if of_near - of_far > LAG:
             misfit = np.abs(coverage(FLOORS[:, None, None], REACHES[:, None]) - COVERAGE).max(0)
             floor, reach = np.unravel_index(misfit.argmin(), misfit.shape)
-            self.reach = 1.0
             self.share = float(REACHES[reach]) ** 2
             self.floor = self.share * float(FLOORS[floor])
 

@@ -1,6 +1,7 @@
 """A mode is one good optimum, found together with the runs that are outliers under it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,12 @@ SCAN = np.linspace(-3.3, 3.3, 600)  # z along a rugged hyperparameter
 SCAN_RUNS, SCAN_PEAKS = 120, 2  # the runs that a scan rests on, and the maxima that it gives
 
 
+class Found(NamedTuple):
+    z: np.ndarray
+    grades: np.ndarray
+    member: Posterior
+
+
 def quick_groups(likelihood: Likelihood) -> list[Group]:
     """Neighbourhoods, or none where the exact likelihood is as quick."""
     x, choices = likelihood.x, likelihood.process.frame.choices
@@ -39,7 +46,7 @@ def search_groups(likelihood: Likelihood) -> list[Group]:
 
 
 def first_start(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
-    start = likelihood.hyperparameters.start
+    start = likelihood.start
     constraints = likelihood.constraints
     return start if constraints.hold_at(start) else constraints.draws(1, rng)[0]
 
@@ -47,12 +54,13 @@ def first_start(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
 def scanned(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> list[np.ndarray]:
     """The best few maxima on a fine grid along each rugged hyperparameter, such as a period."""
     runs = np.random.default_rng(0).permutation(len(grades))[:SCAN_RUNS]
-    prior = Conditioning(likelihood.process, likelihood.x[runs], likelihood.y[runs])
+    prior = Conditioning(likelihood.process, likelihood.x[runs], likelihood.readings.times[runs])
 
     def height(line: np.ndarray) -> np.ndarray:
         theta = likelihood.theta(line)
-        noise = likelihood.noise(theta, grades[None])[:, runs]
-        return prior.log_likelihood(theta, noise) - (line**2).sum(axis=1) / 2
+        y, ordinary, _ = likelihood.latent(theta)
+        noise = likelihood.graded(ordinary, grades)
+        return prior.log_likelihood(theta, y[:, runs], noise[:, runs]) - (line**2).sum(axis=1) / 2
 
     found: list[np.ndarray] = []
     for entry in likelihood.hyperparameters.rugged:
@@ -70,8 +78,8 @@ def scanned(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> list[n
 
 def find_mode(
     likelihood: Likelihood, starts: Sequence[np.ndarray], grades: np.ndarray, wary: bool
-) -> tuple[np.ndarray, np.ndarray, Posterior]:
-    """Climb and regrade in turn. Gives z, the grades and the posterior under them.
+) -> Found:
+    """Climb and regrade in turn.
 
     A first fit bends towards any outliers and so hides them. If `wary`, the first regrading sets
     aside even mildly odd runs, and later ones take back those that were sound.
@@ -87,4 +95,4 @@ def find_mode(
         grades = objective.grades = regraded
         z = objective.climb(z, TOLERANCE).z
         members = likelihood.posterior(z[None], grades[None])
-    return z, grades, members
+    return Found(z, grades, members)

@@ -8,11 +8,11 @@ from typing import Any
 from sondage import checks, references
 from sondage.errors import SondageError
 from sondage.gp.kernels import AnySmoothness, Nonstationary, TwoScale, VaryingLength, VaryingSignal
-from sondage.gp.links import Link, RootOfCounts
+from sondage.gp.links import Link, Logarithm, RootOfCounts
 from sondage.gp.means import Constant, MainEffects
 from sondage.gp.noise import Counts, Learnt, SpikeAndTail
 from sondage.inference.methods import Auto, Mode
-from sondage.parts import inside, number_or_prior, part
+from sondage.parts import Own, inside, number_or_prior, part
 
 ROLES = ("kernel", "mean", "noise", "outliers", "inference")
 
@@ -32,6 +32,7 @@ class Model:
     inference: Any = None
     local_scale: bool | None = None  # is the uncertainty scaled to the errors nearby?
     local_outliers: bool | None = None  # is a surprise that its neighbours share a real feature?
+    drift: bool | None = None  # does the response change as the runs go by?
     priors: Mapping[str, Any] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     constraints: tuple[Any, ...] = ()
@@ -43,7 +44,7 @@ class Model:
             "bounds": {k: _ends(v, k) for k, v in _table(self.bounds, "bounds").items()},
             "constraints": tuple(map(_function, checks.listed(self.constraints, "constraints"))),
         }
-        for name in ("local_scale", "local_outliers"):
+        for name in ("local_scale", "local_outliers", "drift"):
             if not isinstance(given := getattr(self, name), bool | None):
                 raise SondageError(f"{name} must be true or false, not {given!r}.")
         for name, value in settled.items():
@@ -64,6 +65,7 @@ class Model:
             outliers=SpikeAndTail(),
             inference=Auto(),
             local_outliers=bool(self.local_scale),
+            drift=False if self.priors or self.bounds else None,
         )
 
     def for_maps(self) -> "Model":
@@ -81,8 +83,23 @@ class Model:
             usual = usual.with_usual(kernel=AnySmoothness(), noise=noise, local_scale=True)
         return usual.completed()
 
-    def link(self, sign: int) -> Link:
-        return RootOfCounts(sign) if isinstance(self.noise, Counts) else Link(sign)
+    @property
+    def is_in_units(self) -> bool:
+        """Whether it says something in the result's own unit, which must then stay as it is."""
+        has_own = any(
+            isinstance(each, Own) for each in inside((self.kernel, self.mean, self.noise))
+        )
+        return has_own or bool(self.priors or self.bounds or self.constraints)
+
+    @property
+    def may_bend(self) -> bool:
+        """Before it is completed: a kernel or a mean that is named describes the result itself."""
+        return self.kernel is None and self.mean is None and not self.is_in_units
+
+    def link(self, sign: int, log: bool | None = None) -> Link:
+        if isinstance(self.noise, Counts):
+            return RootOfCounts(sign)
+        return Logarithm(sign) if log else Link(sign)
 
 
 def _table(given: Any, what: str) -> Mapping[str, Any]:

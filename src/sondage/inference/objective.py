@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sondage.gp.gradient import Group, slopes
+from sondage.gp.hyperparameters import Theta, select
 from sondage.gp.own import NotFinite
 from sondage.gp.pairs import Triangles
+from sondage.inference.explanations import BENDS
 from sondage.inference.likelihood import Likelihood
 
 FARTHEST = 15.0  # prior standard deviations
@@ -34,7 +36,8 @@ class Objective:
         self.likelihood, self.grades = likelihood, grades
         x = likelihood.x
         self.groups = groups or [Group(np.arange(len(x)), 0)]
-        self._covariance = likelihood.process.between(Triangles(x, [g.runs for g in self.groups]))
+        pairs = Triangles(x, [group.runs for group in self.groups])
+        self._covariance = likelihood.process.among(pairs, likelihood.readings.times)
         self._centre = likelihood.process.centre(x)
         self._noise = likelihood.unstated_noise(x)
 
@@ -42,20 +45,32 @@ class Objective:
         return Objective, (self.likelihood, self.grades, self.groups)  # its formulas are closures
 
     def __call__(self, z: np.ndarray) -> tuple[float, np.ndarray]:
-        likelihood, outliers = self.likelihood, self.likelihood.model.outliers
+        likelihood = self.likelihood
         theta = likelihood.theta(z[None])
         covariance, centre, noise = self._covariance(theta), self._centre(theta), self._noise(theta)
-        unstated = np.isnan(likelihood.stated)
-        inflation = outliers.inflation[self.grades]
-        ordinary = np.where(unstated, noise.values[0], likelihood.stated)
-        variance = ordinary * inflation + outliers.added[self.grades]
-        found = slopes(self.groups, covariance.values[0], likelihood.y - centre.values[0], variance)
+        y, ordinary, log_jacobian = (rows[0] for rows in likelihood.latent(theta))
+        variance = likelihood.graded(ordinary, self.grades)
+        found = slopes(self.groups, covariance.values[0], y - centre.values[0], variance)
+        by_ordinary = found.by_noise * likelihood.model.outliers.inflation[self.grades]
         by_theta = covariance.vjp(found.by_covariance) | centre.vjp(found.by_mean)
-        by_theta |= noise.vjp(found.by_noise * inflation * unstated)
+        by_theta |= noise.vjp(by_ordinary * np.isnan(likelihood.stated))
+        by_theta |= self._by_bends(theta, -found.by_mean, by_ordinary)
         barrier, barrier_gradient = likelihood.constraints.barrier(z)
-        value = found.log_likelihood - len(ordinary) * np.log(likelihood.scaling.spread)
-        gradient = likelihood.hyperparameters.vjp(z, by_theta)
-        return value - z @ z / 2 + barrier, gradient - z + barrier_gradient
+        value = found.log_likelihood + log_jacobian.sum()
+        return value - z @ z / 2 + barrier, likelihood.vjp(z, by_theta) - z + barrier_gradient
+
+    def _by_bends(
+        self, theta: Theta, by_y: np.ndarray, by_noise: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """By central differences of the latent readings, which cost no factorisation."""
+        found = {}
+        for name in (name for name in BENDS if name in theta and theta[name].any()):
+            sizes = theta[name] * (1 + CENTRAL_STEP * np.array([[1], [-1]]))
+            pair = {**select(theta, np.zeros(2, int)), name: sizes}
+            y, noise, log_jacobian = self.likelihood.latent(pair)
+            values = y @ by_y + noise @ by_noise + log_jacobian.sum(axis=1)
+            found[name] = np.diff(values) / np.diff(sizes[:, 0])
+        return found
 
     def tried(self, z: np.ndarray) -> tuple[float, np.ndarray]:
         """−inf where a search has strayed out of bounds."""

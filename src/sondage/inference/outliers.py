@@ -9,6 +9,7 @@ import scipy
 from scipy.linalg import blas
 from scipy.special import log_softmax, softmax
 
+from sondage.gp.hyperparameters import Theta
 from sondage.gp.process import Members, Posterior
 from sondage.inference.likelihood import Likelihood, log_normal
 from sondage.inference.local import apart, nearest_others
@@ -28,7 +29,7 @@ def redraw_grades(
     everyone = np.arange(count)
     ordinary = likelihood.ordinary_noise(members.theta, slice(runs))
     variances = likelihood.model.outliers.variances(ordinary)
-    present = likelihood.noise(members.theta, grades)
+    present = likelihood.graded(ordinary, grades)
     floor = members.jitter(members.x)
     # The Gumbel-max trick, on the scale of −2 log probability, which spares a product below.
     perturbed = -2 * (likelihood.grade_prior[:runs] + rng.gumbel(size=variances.shape))
@@ -65,7 +66,7 @@ class LeftOut:
         self.likelihood, self.members = likelihood, members
         self.errors, total = moments or members.leave_one_out()
         self.ordinary = likelihood.ordinary_noise(members.theta)
-        present = likelihood.noise(members.theta, grades)
+        present = likelihood.graded(self.ordinary, grades)
         self.response = np.maximum(total - present, members.jitter(members.x))
 
     def log_chances(self, added: np.ndarray | float = 0.0) -> np.ndarray:
@@ -85,13 +86,17 @@ class LeftOut:
         added = expected * np.maximum(shared - 1, 0)
         if self.likelihood.is_large:
             # Where scan lines disagree, a run that its own line bears out is no lone mistake.
-            added += self.errors**2 * _continued(self.likelihood, self.errors[0], nearest)
+            added += self.errors**2 * _continued(
+                self.likelihood, self.members.theta, self.errors[0], nearest
+            )
         return added
 
 
-def _continued(likelihood: Likelihood, errors: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+def _continued(
+    likelihood: Likelihood, theta: Theta, errors: np.ndarray, nearest: np.ndarray
+) -> np.ndarray:
     """Whether a run close by, just before or after it, read much the same."""
-    x, y = likelihood.x, likelihood.y
+    x, y = likelihood.x, likelihood.latent(theta).y[0]
     reach = LINE * np.linalg.norm(x - x[nearest[:, -1]], axis=1)
     runs = np.arange(len(y))
     beside = np.array([runs - 1, runs + 1]) % len(y)
@@ -174,9 +179,7 @@ def typical_grades(
     return regrading.grades
 
 
-def log_share_of_grades(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> float:
+def log_share_of_grades(likelihood: Likelihood, members: Members, grades: np.ndarray) -> np.ndarray:
     """What turns log p(y | grades) into log p(y), if the grades are independent given the data."""
-    member = likelihood.posterior(z[None], grades[None])
-    logs = LeftOut(likelihood, member, grades[None]).log_chances()[0]
-    runs = np.arange(len(grades))
-    return float((likelihood.grade_prior - np.maximum(logs, -1e300))[runs, grades].sum())
+    logs = np.maximum(LeftOut(likelihood, members, grades).log_chances(), -1e300)
+    return np.take_along_axis(likelihood.grade_prior - logs, grades[..., None], 2).sum(axis=(1, 2))

@@ -1,12 +1,13 @@
 """Readings are the data as inference takes them. They know their scale and their repeats."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
+from sondage.gp.bends import Span
 from sondage.lazy import cached_property
 
 SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never quite the same
@@ -21,11 +22,17 @@ NOISES_IN_SPREAD = 10  # stated standard deviations, where the readings are all 
 MANY = 3000  # readings of a map, beyond which its posterior is approximate
 SAME_AMONG_MANY = 0.3  # of the spacing that so many runs would have on a grid
 TWINS, SCATTER_FROM = 4, 64  # the repeats of a run that are compared with it, if there are many
+MARKS, FEWEST_MARKS = 32, 4  # distinct values that stand for all; the fewest that can show a bend
+ROOM, ROOM_IF_TIED = 0.05, 0.5  # of the gap to the next value: the least from an end to a pole
+ROOM_IN_NOISE = 3.0  # stated standard deviations, within which a bend must be nearly straight
+BEYOND = 3.0  # times the readings' range: how far past them a bend goes on curving
+BY_RUN = ("x", "y", "variance", "times", "sides")
 
 
 class Scaling(NamedTuple):
     centre: float
     spread: float
+    span: Span | None = None  # if the scale may bend
 
     def suits(self, wanted: "Scaling", factor: float) -> bool:
         shift = abs(wanted.centre - self.centre) / self.spread
@@ -39,13 +46,24 @@ class Readings:
     variance: np.ndarray  # as stated, or NaN
     sought: bool = False  # were the runs chosen in the hope of high readings?
     mapped: bool = False  # or to cover the space, with a second look at any surprise?
+    times: np.ndarray = field(default_factory=lambda: np.empty(0))  # in runs; none if unknown
+    sides: np.ndarray = field(default_factory=lambda: np.empty(0))  # +1 if y is only a lower bound
+    quantum: float = 0.0  # what one count is worth, if the stated noise shows them to be counts
+
+    def __post_init__(self) -> None:
+        for name in ("times", "sides"):
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.zeros(len(self.y)))
 
     def __len__(self) -> int:
         return len(self.y)
 
     def continues(self, earlier: "Readings") -> bool:
-        pairs = (self.x, earlier.x), (self.y, earlier.y), (self.variance, earlier.variance)
+        pairs = ((getattr(self, name), getattr(earlier, name)) for name in BY_RUN)
         return all(np.array_equal(new[: len(earlier)], old, equal_nan=True) for new, old in pairs)
+
+    def on(self, runs: np.ndarray) -> "Readings":
+        return replace(self, **{name: getattr(self, name)[runs] for name in BY_RUN})
 
     @property
     def has_signal(self) -> bool:
@@ -101,14 +119,13 @@ class Readings:
         gaps = np.abs(self.x[list(runs), None] - self.x).max(axis=2)
         return (gaps <= SAME_SETTING).any(axis=0)
 
-    def trusted(self, peaks: Sequence[int] | None) -> np.ndarray:
-        """Runs that cannot be outliers: those that confirm a peak, and exact ones if not absurd.
+    def trusted(self, locally: bool) -> np.ndarray:
+        """Runs that cannot be outliers: exact ones if not absurd, and any that others bear out.
 
-        A model that needs no `peaks` of its own believes every confirmed run.
+        Only a model that judges `locally` needs the latter. Any other can have a peak there.
         """
         exact = (self.variance == 0) & self.believable
-        confirmed = self.confirmed if peaks is None else self.confirmed & self.same_setting(peaks)
-        return exact | self._flanked | confirmed
+        return exact | self._flanked | (locally and self.confirmed)
 
     @cached_property
     def _flanked(self) -> np.ndarray:
@@ -142,13 +159,30 @@ class Readings:
                 variance[exact] = np.median(gaps, axis=1) ** 2
         return variance
 
-    def scaling(self, robust: bool) -> Scaling:
+    def scaling(self, robust: bool, bends: bool = False) -> Scaling:
         y = np.unique(self.y[self.believable] if robust else self.y)
         # Identical readings hold no hint of a scale but their stated noise, or their own size.
         noise = NOISES_IN_SPREAD * float(np.sqrt(np.nan_to_num(self.variance).max()))
         spread = float(np.std(y - y[0])) or noise or abs(float(y[0])) or 1.0
         lean = MODESTY * spread if self.sought and self.has_signal else 0.0
-        return Scaling(float(np.mean(y)) - lean, spread)
+        return Scaling(float(np.mean(y)) - lean, spread, self._span(y) if bends else None)
+
+    def _span(self, values: np.ndarray) -> Span | None:
+        """Of the distinct believable values."""
+        if len(values) < FEWEST_MARKS:
+            return None
+        low, high = float(values[0]), float(values[-1])
+        near = self.y[np.abs(self._heights) < ABSURD * (high - low)]
+        reach = BEYOND * float(np.ptp(near))
+        rooms = self._room(low, values[1]), self._room(high, values[-2])
+        marks = values[np.linspace(0, len(values) - 1, min(MARKS, len(values))).round().astype(int)]
+        return Span(low, high, *rooms, low - reach, high + reach, tuple(marks.tolist()))
+
+    def _room(self, end: float, next_value: float) -> float:
+        at_end = self.y == end
+        share = ROOM_IF_TIED if at_end.sum() > 1 else ROOM
+        noise = np.sqrt(np.nan_to_num(self.variance[at_end]).max())
+        return float(max(share * abs(end - next_value), ROOM_IN_NOISE * noise))
 
     @cached_property
     def believable(self) -> np.ndarray:

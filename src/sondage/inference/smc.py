@@ -44,12 +44,12 @@ def _fresh(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Pos
 
 
 def _carried(earlier: Belief, new: Likelihood, rng: np.random.Generator) -> tuple[Cloud, Posterior]:
-    """The earlier particles under the new scaling, peaks and priors."""
+    """The earlier particles under the new scaling and priors."""
     old, cloud = earlier.likelihood, earlier.cloud
     if new.continues(old) and np.array_equal(new.allowed(cloud.grades), cloud.grades):
         return cloud, earlier.exact
     # With amplitudes kept as they were in the user's units, the two targets are already close.
-    shift = new.hyperparameters.shift_for(old.scaling.spread / new.scaling.spread)
+    shift = new.shift_from(old)
     runs = len(earlier.members.x)
     old_prior, new_prior = old.conditioning(runs), new.conditioning(runs)
 
@@ -71,7 +71,8 @@ def _absorb(
 
     def bridge(z: np.ndarray, grades: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         before = likelihood.posterior(z, grades)
-        return before.log_likelihood(), log_sum(likelihood.next_readings(before, 1).log_joint[:, 0])
+        log_predictive = log_sum(likelihood.next_readings(before, 1).log_joint[:, 0])
+        return likelihood.log_density_of(before), log_predictive
 
     new = likelihood.next_readings(members, 1)
     log_predictive = log_sum(new.log_joint[:, 0])
@@ -83,13 +84,13 @@ def _absorb(
         new = likelihood.next_readings(members, 1)
     grade = (new.log_joint + rng.gumbel(size=new.log_joint.shape)).argmax(axis=2)  # Gumbel-max
     cloud = replace(cloud, grades=np.hstack([cloud.grades, grade]))
-    members = members.extended(new.at, likelihood.y[run], new.noise_at(grade))
+    members = members.extended(new.at, new.y, new.noise_at(grade))
     if effective_share(cloud.log_weights) < MOVE_BELOW or run > MOVE_AFTER * cloud.moved_at + 2:
-        return _refreshed(cloud, members, likelihood, rng)
+        return refreshed(cloud, members, likelihood, rng)
     return cloud, members
 
 
-def _refreshed(
+def refreshed(
     cloud: Cloud, members: Posterior, likelihood: Likelihood, rng: np.random.Generator
 ) -> tuple[Cloud, Posterior]:
     """Redraw the grades, resample, and move the hyperparameters."""

@@ -9,11 +9,12 @@ from sondage.inference.belief import Belief
 from sondage.inference.large import grading, learning
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.mcmc import run_chains
-from sondage.inference.methods import MCMC, Laplace, Mode, members_for
-from sondage.inference.mode import find_mode, first_start, scanned
+from sondage.inference.methods import MCMC, SMC, Laplace, Mode, members_for
+from sondage.inference.mode import Found, find_mode, first_start, scanned
 from sondage.inference.optima import Optimum, find_optima, laplace_draws
 from sondage.inference.outliers import log_share_of_grades
 from sondage.inference.particles import Cloud, effective_share, reweight
+from sondage.inference.rivals import best_rival
 
 RETRAIN_AFTER = 1.15  # growth of the data
 SURPRISE, SURPRISED_AFTER = 6.0, 1.02  # standard deviations, and the growth that it still needs
@@ -21,41 +22,58 @@ UNSETTLED = 100  # runs: up to here the last optimum may be a poor place to star
 SUPPORTED = 0.2  # the effective share of Laplace's draws
 
 
+def kept(earlier: Belief, likelihood: Likelihood) -> Belief | None:
+    """The earlier belief with the new readings, unless a training is due."""
+    is_alike = earlier.likelihood.is_large == likelihood.is_large
+    if isinstance(likelihood.method, SMC) or not (is_alike and _is_current(earlier, likelihood)):
+        return None
+    longer = extended(earlier, likelihood)
+    if likelihood.is_large:
+        return longer
+    is_supported = effective_share(longer.cloud.log_weights) >= SUPPORTED
+    return longer if is_supported and not _is_surprised(longer) else None
+
+
 def trained(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Generator) -> Belief:
-    if earlier and _is_current(earlier, likelihood):
-        kept = extended(earlier, likelihood)
-        if effective_share(kept.cloud.log_weights) >= SUPPORTED and not _is_surprised(kept):
-            return kept
-    method, runs = likelihood.method, len(likelihood.y)
+    runs, before = len(likelihood.y), earlier.cloud.moved_at if earlier else 0
     z, grades = _beginning(earlier, likelihood, rng)
     starts = [z, *scanned(likelihood, z, grades)]
     if earlier and runs <= UNSETTLED:
         starts.append(first_start(likelihood, rng))
-    z, grades, members = find_mode(likelihood, starts, grades, wary=earlier is None)
-    if isinstance(method, Mode):
-        return Belief(likelihood, _even(z[None], grades[None]), members)
-    optima = find_optima(likelihood, z, grades, getattr(method, "starts", None), rng)
+    found = find_mode(likelihood, starts, grades, wary=earlier is None)
+    has_doubled = int(runs).bit_length() > int(before).bit_length()
+    found = best_rival(likelihood, found, bends=has_doubled)
+    if isinstance(likelihood.method, Mode):
+        return Belief(likelihood, _even(found.z[None], found.grades[None]), found.member)
+    return _about_optima(likelihood, found, rng)
+
+
+def _about_optima(likelihood: Likelihood, found: Found, rng: np.random.Generator) -> Belief:
+    """They are those of the ordinary hyperparameters, given the explanations that won."""
+    method, runs = likelihood.method, len(likelihood.y)
+    held, grades = likelihood.holding(found.z), found.grades
+    z = found.z[: held.size]
+    optima = find_optima(held, z, grades, getattr(method, "starts", None), rng)
     cloud = _even(optima[0].z[None], grades[None])
     chains = None
     if isinstance(method, Laplace) and len(z):
         count = method.draws or members_for(runs)
-        cloud = _weighed(likelihood, optima, grades, count, rng) or cloud
+        cloud = _weighed(held, optima, grades, count, rng) or cloud
     elif isinstance(method, MCMC) and len(z):
-        chains, graded = run_chains(likelihood, optima, grades, method, rng)
+        chains, graded = run_chains(held, optima, grades, method, rng)
         kept_z, kept_grades = np.concatenate(chains), np.concatenate(graded)
         chosen = rng.permutation(len(kept_z))[: method.members or members_for(runs)]
         cloud = _even(kept_z[chosen], kept_grades[chosen])
-    members = likelihood.posterior(cloud.z, cloud.grades)
     if not np.isnan(cloud.log_evidence):
-        share = log_share_of_grades(likelihood, optima[0].z, grades)
+        best = held.posterior(optima[0].z[None], grades[None])
+        share = log_share_of_grades(held, best, grades[None])[0]
         cloud = replace(cloud, log_evidence=cloud.log_evidence + share)
-    return Belief(likelihood, cloud, members, chains, optima)
+    cloud = replace(cloud, z=held.whole(cloud.z))
+    return Belief(likelihood, cloud, likelihood.posterior(cloud.z, cloud.grades), chains, optima)
 
 
 def grown(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Generator) -> Belief:
     """As `trained`, for many runs."""
-    if earlier and earlier.likelihood.is_large and _is_current(earlier, likelihood):
-        return extended(earlier, likelihood)
     start, _ = _beginning(earlier, likelihood, rng)
     grades = likelihood.allowed(likelihood.first_grades)
     z, grades, member = learning.find_mode(likelihood, start, grades)
@@ -75,8 +93,7 @@ def _beginning(
     grades = likelihood.first_grades
     if earlier:
         last_z, last_grades = earlier.leader
-        factor = earlier.likelihood.scaling.spread / likelihood.scaling.spread
-        moved = last_z + likelihood.hyperparameters.shift_for(factor)
+        moved = last_z + likelihood.shift_from(earlier.likelihood)
         z = moved if likelihood.constraints.hold_at(moved) else z
         # On a map all start afresh, since neighbours may by now share what looked wrong.
         if not likelihood.model.local_outliers:
@@ -142,8 +159,9 @@ def extended(earlier: Belief, likelihood: Likelihood) -> Belief:
     grades = new.log_joint.argmax(axis=2)
     if likelihood.model.local_outliers:
         grades[:] = likelihood.first_grades[known:]  # a surprise is likelier to be a feature
-    longer = members.extended(new.at, likelihood.y[known:], new.noise_at(grades))
+    longer = members.extended(new.at, new.y, new.noise_at(grades))
     chance = likelihood.grade_prior[range(known, len(longer.x)), grades].sum(axis=1)
-    cloud = reweight(cloud, longer.log_likelihood() - members.log_likelihood() + chance)
+    gained = likelihood.log_density_of(longer) - likelihood.log_density_of(members)
+    cloud = reweight(cloud, gained + chance)
     cloud = replace(cloud, grades=np.hstack([cloud.grades, grades]), log_evidence=np.nan)
     return Belief(likelihood, cloud, longer, earlier.chains, None, earlier.local_scale)

@@ -36,7 +36,7 @@ def area(
     means = model.mean(everywhere)
     inside = (low < means) & (means < high)
     some = max(CHANCE_ENTRIES // model.members.width, FEWEST_CHANCES)
-    chances = model.chance_between(everywhere[:some], above, below)
+    chances = model.probability(everywhere[:some], above, below)
     shift = inside.mean() - inside[:some].mean()
     mean, expected = np.clip(shift + np.array([np.mean(chances > 0.5), chances.mean()]), 0, 1)
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from sondage import __version__, parts
 from sondage.gp.frame import Axis, Frame
+from sondage.gp.links import RootOfCounts
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.model import ROLES, Model
@@ -16,6 +16,10 @@ from sondage.inference.readings import Readings, Scaling
 from sondage.lazy import cached_property
 from sondage.results import Result
 from sondage.space.variables import Choice, Levels, Variable
+from sondage.surrogate import telling
+from sondage.surrogate.telling import Told as Told
+
+LAYOUT = 2  # of a saved belief
 
 
 @dataclass(frozen=True)
@@ -26,17 +30,7 @@ class Purpose:
     sign: int = 1  # −1 if less of it is better
     sought: bool = False  # are the runs chosen in the hope of extreme readings?
     mapped: bool = False  # or to cover the space?
-
-
-class Told(NamedTuple):
-    """One result's usable readings, in the user's units."""
-
-    runs: np.ndarray
-    codes: np.ndarray
-    values: np.ndarray
-    variances: np.ndarray  # as they were stated, or NaN
-    sides: np.ndarray  # of censored readings
-    asked: np.ndarray  # was each run the campaign's own suggestion?
+    may_bend: bool = False  # do the readings decide its scale?
 
 
 @dataclass(frozen=True)
@@ -50,8 +44,11 @@ class Blueprint:
         cls, name: str, result: Result, purpose: Purpose, variables: Mapping[str, Variable]
     ) -> "Blueprint":
         axes = tuple(map(_axis, variables, variables.values()))
-        link = purpose.model.link(purpose.sign)
-        return cls(name, purpose, Frame(axes, result.unit, link, result.possible))
+        link = purpose.model.link(purpose.sign, result.log)
+        may_bend = purpose.may_bend and result.log is None
+        return cls(
+            name, purpose, Frame(axes, result.unit, link, result.possible, may_bend=may_bend)
+        )
 
     @property
     def model(self) -> Model:
@@ -63,9 +60,14 @@ class Blueprint:
         return {k: v.get("name", "its own") if isinstance(v, dict) else v for k, v in spelt.items()}
 
     def readings(self, told: Told) -> Readings:
-        x, y, variance = told.codes, told.values, told.variances
-        linked = self.frame.link.readings(y, self.model.noise.stated(y, variance))
-        return Readings(x, *linked, self.purpose.sought, self.purpose.mapped)
+        purpose, link = self.purpose, self.frame.link
+        y, sides = telling.bounded(told, self.frame)
+        variances = self.model.noise.stated(y, told.variances)
+        may_be_counts = link.is_straight and not self.model.is_in_units
+        if quantum := telling.quantum(y, variances) if may_be_counts else 0.0:
+            link = RootOfCounts(link.sign, quantum)
+        linked = told.codes, *link.readings(y, variances), purpose.sought, purpose.mapped
+        return Readings(*linked, telling.times(told), link.sign * sides, quantum)
 
     def restored(self, saved: bytes) -> Belief:
         return Belief.from_bytes(saved, self.model, self.frame)
@@ -74,14 +76,14 @@ class Blueprint:
         """Raises whatever is wrong with the model's names and functions."""
         one = Readings(np.zeros((1, len(self.frame.axes))), np.zeros(1), np.full(1, np.nan))
         trial = Likelihood(self.model, self.frame, one, Scaling(0.0, 1.0))
-        trial.constraints.margins(trial.hyperparameters.start[None])
+        trial.constraints.margins(trial.start[None])
 
     @cached_property
     def key(self) -> str:
         """A saved belief serves only the same model, down to its functions' code, and variables."""
         priors = [own.options for own in parts.inside(self.model) if isinstance(own, parts.Own)]
         model = f"{parts.to_table(self.model)} {priors} {parts.fingerprints(self.model)}"
-        return f"{__version__} {self.name} {self.purpose.sought} {model} {self.frame}"
+        return f"{__version__} {LAYOUT} {self.name} {self.purpose.sought} {model} {self.frame}"
 
 
 def _axis(name: str, given: Variable) -> Axis:

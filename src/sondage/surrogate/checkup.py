@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 from scipy.special import bdtr, chdtr, chdtrc, ndtr
 
+from sondage.gp.links import RootOfCounts
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood
 from sondage.surrogate.learnt import Hyperparameter
@@ -144,7 +145,9 @@ def checkup(
 def _are_few_counts(likelihood: Likelihood, runs: np.ndarray, few: float = FEW_COUNTS) -> bool:
     """These often tie, and their roots scatter less than the model allows."""
     link = likelihood.process.frame.link
-    return link.least == 0 and bool(link.inverse(likelihood.readings.y[runs]).mean() < few)
+    if not isinstance(link, RootOfCounts):
+        return False
+    return bool(link.inverse(likelihood.readings.y[runs]).mean() < few * link.quantum)
 
 
 def _duplicates(likelihood: Likelihood) -> list[np.ndarray]:
@@ -152,7 +155,7 @@ def _duplicates(likelihood: Likelihood) -> list[np.ndarray]:
     readings = likelihood.readings
     found = []
     for runs in readings.replicates:
-        noisy = np.sort(runs[readings.variance[runs] != 0])
+        noisy = np.sort(runs[(readings.variance[runs] != 0) & (readings.sides[runs] == 0)])
         values, counts = np.unique(readings.y[noisy], return_counts=True)
         if not _are_few_counts(likelihood, runs, TIES_BELOW):
             found += [noisy[readings.y[noisy] == value] for value in values[counts > 1]]
@@ -163,7 +166,8 @@ def _replicates(likelihood: Likelihood) -> Replicates | None:
     """A two-sided χ² test of each setting's readings about their weighted mean."""
     readings = likelihood.readings
     total, degrees = 0.0, 0
-    for runs in readings.replicates:
+    for repeats in readings.replicates:
+        runs = repeats[readings.sides[repeats] == 0]
         exact, stated = runs[readings.variance[runs] == 0], runs[readings.variance[runs] > 0]
         if len(exact) and np.ptp(readings.y[exact]):
             return Replicates(None, len(exact) - 1, agree=False)
@@ -179,14 +183,16 @@ def _replicates(likelihood: Likelihood) -> Replicates | None:
 
 def _leave_one_out(belief: Belief) -> LeaveOneOut:
     likelihood, members, weights = belief.likelihood, belief.members, belief.weights
-    sound = ~belief.suspicious | belief.suspicious.all()
+    sound = ~belief.suspicious & (likelihood.readings.sides == 0)
+    sound |= ~sound.any()
     errors, variances = members.leave_one_out()
     response = np.maximum(variances - likelihood.noise(members.theta, belief.cloud.grades), 0)
     ordinary = likelihood.ordinary_noise(members.theta) + members.jitter(members.x)
     below = (weights @ ndtr(errors / np.sqrt(response + ordinary)))[sound]
     unscaled = belief.members.process.frame.unscaled
     read = unscaled(likelihood.y[sound])
-    foretold = unscaled((likelihood.y - weights @ errors)[sound])
+    straight = likelihood.bend(members.theta).inverse(likelihood.latent(members.theta).y - errors)
+    foretold = unscaled((weights @ straight)[sound])
     return LeaveOneOut(
         error=float(np.sqrt(np.mean((read - foretold) ** 2))),
         spread=float(np.std(read - read[0])),

@@ -15,6 +15,7 @@ from sondage.gp.frame import Frame
 from sondage.gp.kernels import Matern
 from sondage.gp.means import Constant
 from sondage.gp.process import Conditioning, Process
+from sondage.gp.truncation import stand_in
 from sondage.surrogate.mixture import Mixture
 
 LENGTHS = (0.3, 1.2)  # in ranges: a curved boundary, and a nearly flat one
@@ -47,7 +48,7 @@ def classifier(frame: Frame, worked: np.ndarray, failed: np.ndarray) -> Mixture:
     process = Process(Matern(2.5), Constant(), frame)
     blurs = np.array([blur for _, _, blur in guesses])
     y, noise, scores = propagated(process.matrix(theta, x, x), sides, blurs)
-    members = Conditioning(process, x, y).posterior(theta, noise)
+    members = Conditioning(process, x).posterior(theta, y, noise)
     return Mixture(members, softmax(scores), lambda theta, at: np.zeros((1, len(at))))
 
 
@@ -68,15 +69,12 @@ def propagated(
         inverse = np.linalg.inv(covariance + np.eye(len(sides)) / precision[:, None])
         total = 1 / np.diagonal(inverse, axis1=1, axis2=2)
         y = shift / precision
-        # The cavity distribution, and then the tilted one, which has the run's outcome too.
+        # The cavity distribution: the response as the other runs predict it.
         mean = y - (inverse @ y[..., None])[..., 0] * total
         variance = np.maximum(total - 1 / precision, 1e-9)
-        scale = np.sqrt(variance + blurs[:, None] ** 2)
-        z = sides * mean / scale
-        ratio = np.exp(-0.5 * z**2 - 0.5 * np.log(2 * np.pi) - log_ndtr(z))
-        narrowing = np.minimum(ratio * (z + ratio) * variance / scale**2, 1 - 1e-6)
-        wanted = np.maximum(narrowing / (1 - narrowing) / variance, 1e-4)
-        tilted_mean = mean + sides * ratio * variance / scale
+        blurred = variance + blurs[:, None] ** 2
+        reading, noise = stand_in(sides * mean, blurred)
+        wanted = 1 / (noise + blurs[:, None] ** 2)
         precision += DAMPING * (wanted - precision)
-        shift += DAMPING * (tilted_mean * (wanted + 1 / variance) - mean / variance - shift)
-    return shift / precision, 1 / precision, log_ndtr(z).sum(axis=1)
+        shift += DAMPING * (wanted * sides * reading - shift)
+    return shift / precision, 1 / precision, log_ndtr(sides * mean / np.sqrt(blurred)).sum(axis=1)

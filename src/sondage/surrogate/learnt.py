@@ -8,7 +8,7 @@ import numpy as np
 from sondage import checks
 from sondage.inference.belief import Belief
 from sondage.inference.large.learning import objective_on
-from sondage.inference.likelihood import log_sum
+from sondage.inference.likelihood import Likelihood, log_sum
 from sondage.inference.mcmc import convergence
 from sondage.inference.mode import search_groups
 from sondage.inference.objective import Objective
@@ -39,21 +39,29 @@ class Hyperparameter:
         return [checks.shown(v, precision) for v in (self.value, self.low, self.high)]
 
 
+def as_explained(belief: Belief) -> tuple[Likelihood, np.ndarray, np.ndarray]:
+    """The likelihood given a typical member's explanations, and that member's z and grades."""
+    z, grades = belief.cloud.z[belief.typical], belief.cloud.grades[belief.typical]
+    held = belief.likelihood.holding(z)
+    return held, z[: held.size], grades
+
+
 def nearest_optimum(belief: Belief) -> Optimum:
     if belief.optima:
         return belief.optima[0]
-    z, grades = belief.leader
-    if belief.likelihood.is_large:
-        return summit(objective_on(belief.likelihood, grades[: belief.trained_on]), z)
-    return summit(Objective(belief.likelihood, grades, search_groups(belief.likelihood)), z)
+    likelihood, z, grades = as_explained(belief)
+    if likelihood.is_large:
+        return summit(objective_on(likelihood, grades[: belief.trained_on]), z)
+    return summit(Objective(likelihood, grades, search_groups(likelihood)), z)
 
 
 def described(belief: Belief, nearest: Optimum) -> dict[str, Hyperparameter]:
     known, cloud, weights = belief.likelihood.hyperparameters, belief.cloud, belief.weights
     centre, variance = nearest.z, nearest.directions**2 @ nearest.spreads**2
     if effective_share(cloud.log_weights) * len(weights) >= ENOUGH:
-        centre = weights @ cloud.z
-        variance = weights @ (cloud.z - centre) ** 2
+        z = cloud.z[:, : known.size]
+        centre = weights @ z
+        variance = weights @ (z - centre) ** 2
     marks = centre + np.outer([0, -1.96, 1.96], np.sqrt(variance))
     mixing = [(None, None)] * known.size
     if belief.likelihood.model.constraints:
@@ -75,14 +83,14 @@ def described(belief: Belief, nearest: Optimum) -> dict[str, Hyperparameter]:
 
 def log_evidence(belief: Belief, optima: Callable[[], list[Optimum]]) -> float:
     """The sampler's own estimate where it has one, and Laplace's otherwise."""
-    likelihood = belief.likelihood
-    _, grades = belief.leader
+    likelihood, _, grades = as_explained(belief)
     if not np.isnan(belief.cloud.log_evidence):
-        return belief.cloud.log_evidence + likelihood.log_jacobian
+        return belief.cloud.log_evidence + likelihood.link_jacobian
     found = optima()
     z = np.array([optimum.z for optimum in found])
     prior = likelihood.conditioning(len(grades))
     heights = likelihood.log_density(prior, z, np.tile(grades, (len(z), 1)))
     widths = [np.log(optimum.spreads).sum() for optimum in found]
     total = log_sum(heights - (z**2).sum(axis=1) / 2 + widths)
-    return float(total + log_share_of_grades(likelihood, z[0], grades) + likelihood.log_jacobian)
+    share = log_share_of_grades(likelihood, likelihood.posterior(z[:1], grades[None]), grades[None])
+    return float(total + share[0] + likelihood.link_jacobian)

@@ -21,7 +21,7 @@ class Marginal(NamedTuple):
 
 def means(model: Surrogate) -> dict[str, float]:
     known, belief = model.belief.likelihood.hyperparameters, model.belief
-    values = belief.weights @ known.in_units(belief.cloud.z)[:, known.free]
+    values = belief.weights @ known.in_units(belief.cloud.z[:, : known.size])[:, known.free]
     return dict(zip(known.free_names, values.tolist(), strict=True))
 
 

@@ -1,19 +1,22 @@
 """Weighted Gaussian processes: all that predictions and acquisitions need to know."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from sondage.errors import SondageError
 from sondage.evenly import pieces
+from sondage.gp.bends import Straight
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Theta
 from sondage.gp.process import Members, Outlook, factors
 from sondage.inference.executors import spread
 from sondage.inference.local import LocalScale
 from sondage.inference.particles import systematic
+from sondage.lazy import cached_property
+from sondage.surrogate.predictive import Predictive, pooled
 
 CHUNK = 2**20  # matrix entries at once, so that memory does not grow with the points asked about
 FEWEST = 192  # points at once: with fewer, the time goes in reading the factor again
@@ -35,39 +38,78 @@ class Prediction:
     noise_sd: np.ndarray
 
 
+class View(NamedTuple):
+    """The members' posteriors at some points, on their common scale: (members, points)."""
+
+    x: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    slope: np.ndarray | float  # of the common scale, by each member's own
+    own: Outlook
+
+
+def _unbent(theta: Theta) -> Straight:
+    return Straight()
+
+
 @dataclass(frozen=True)
 class Mixture:
-    """On the scaled problem, unless a method says that it gives the user's units."""
+    """Each member is normal on a scale of its own, and `frame` is that of a typical one.
+
+    Acquisitions need one scale, so `at`, `mean` and `moments` carry each member to that of `frame`
+    by the tangent at its mean. The methods that give the user's units are exact.
+    """
 
     members: Members
     weights: np.ndarray
     expected_noise: Callable[[Theta, np.ndarray], np.ndarray]
     local_scale: LocalScale | None = None
+    bend_of: Callable[[Theta], Straight] = _unbent
+    typical_bend: Straight = field(default=Straight())
 
-    @property
+    @cached_property
     def frame(self) -> Frame:
-        return self.members.process.frame
+        return replace(self.members.process.frame, bend=self.typical_bend)
+
+    @cached_property
+    def frames(self) -> Frame:
+        """That of each member."""
+        return replace(self.frame, bend=self.bend_of(self.members.theta))
 
     def noise(self, x: np.ndarray) -> np.ndarray:
-        """The variance that each member expects of a new reading: (members, points)."""
+        """The variance that each member expects of a new reading, on its own scale."""
         return self.expected_noise(self.members.theta, x)
 
     def jitter(self, x: np.ndarray) -> np.ndarray:
         """The least variance that each member allows: (members, points)."""
         return self.members.jitter(x)
 
+    def scatter(self, at: View) -> np.ndarray:
+        """The variance of a new reading about the true response."""
+        return (self.jitter(at.x) + self.noise(at.x)) * at.slope**2
+
     def scale(self, x: np.ndarray) -> np.ndarray:
         """The factor on the members' variances."""
         return self.local_scale(x) if self.local_scale else np.ones(len(x))
 
-    def at(self, x: np.ndarray) -> Outlook:
-        at = self.members.at(x)
-        return at._replace(variance=at.variance * self.scale(x)) if self.local_scale else at
+    def _common(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """The members' values on the common scale, and its slope there."""
+        own, common = self.frames.bend, self.typical_bend
+        if type(own) is type(common) is Straight:
+            return means, 1.0
+        straight = own.inverse(means)
+        return common.forward(straight), common.slope(straight) / own.slope(straight)
 
-    def covariance(self, a: Outlook, b: Outlook) -> np.ndarray:
-        covariance = self.members.covariance(a, b)
-        if self.local_scale:
-            covariance *= np.sqrt(np.outer(self.scale(a.x), self.scale(b.x)))
+    def at(self, x: np.ndarray) -> View:
+        own = self.members.at(x)
+        mean, slope = self._common(own.mean)
+        return View(x, mean, own.variance * slope**2 * self.scale(x), slope, own)
+
+    def covariance(self, a: View, b: View) -> np.ndarray:
+        covariance = self.members.covariance(a.own, b.own)
+        left, right = (np.atleast_2d(at.slope * np.sqrt(self.scale(at.x))) for at in (a, b))
+        covariance *= left[:, :, None]
+        covariance *= right[:, None]
         return covariance
 
     def thinned(self, count: int) -> "Mixture":
@@ -90,54 +132,49 @@ class Mixture:
         size = max(size, FEWEST // len(self.weights), 1)
         return [x[part] for part in pieces(len(x), size)]
 
-    def mean(self, x: np.ndarray) -> np.ndarray:
-        return np.concatenate([self.weights @ self.members.mean(part) for part in self.chunks(x)])
+    def means(self, x: np.ndarray) -> np.ndarray:
+        """Each member's: (members, points)."""
+        return np.hstack([self._common(self.members.mean(part))[0] for part in self.chunks(x)])
 
-    def moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each member's mean and standard deviation: (members, points)."""
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        return self.weights @ self.means(x)
+
+    def _own_moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         parts = [self.members.at(part)[1:3] for part in self.chunks(x)]
         means, variances = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
         return means, np.sqrt((variances + self.members.jitter(x)) * self.scale(x))
 
+    def moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each member's mean and standard deviation: (members, points)."""
+        own, sds = self._own_moments(x)
+        means, slopes = self._common(own)
+        return means, sds * slopes
+
     def mean_and_sd(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return pooled(self.weights, *self.moments(x))
 
+    def distribution(self, x: np.ndarray) -> Predictive:
+        return Predictive(self.weights, *self._own_moments(x), self.frames, self.frame)
+
     def in_units(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the standard deviation, in the user's units."""
-        return self._in_units(*self.moments(x))
+        mean, sd = np.hstack([self.distribution(part).moments() for part in self.chunks(x)])
+        return mean, sd
 
-    def _in_units(self, means: np.ndarray, sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        link, centre, unit = self.frame.link, self.frame.centre, self.frame.spread
-        return pooled(self.weights, *link.moments(centre + unit * means, unit * sds))
-
-    def chance_between(self, x: np.ndarray, above: float, below: float) -> np.ndarray:
+    def probability(self, x: np.ndarray, above: float, below: float) -> np.ndarray:
         """That the true response lies between two values in the user's units."""
-        chances = (
-            self.frame.chance_between(*self.moments(part), above, below) for part in self.chunks(x)
-        )
-        return np.concatenate([self.weights @ chance for chance in chances])
+        return np.hstack([self.distribution(part).between(above, below) for part in self.chunks(x)])
 
-    def summary(self, x: np.ndarray) -> Prediction:
+    def predict(self, x: np.ndarray) -> Prediction:
         """In the user's units."""
-        return Prediction(*np.hstack(spread(self._summary, self.chunks(x))))
+        return Prediction(*np.hstack(spread(self._predict, self.chunks(x))))
 
-    def _summary(self, x: np.ndarray) -> np.ndarray:
-        frame, (means, sds) = self.frame, self.moments(x)
-        middle, width = pooled(self.weights, means, sds)
-        # The mixture's own quantiles, by bisection; Cantelli's inequality puts them within 6.3 sd.
-        alone, tails = len(means) == 1, np.array([[0.025], [0.975]])
-        ends = middle + alone * ndtri(tails) * width
-        for step in () if alone else 3.2 * 0.5 ** np.arange(16):
-            ends += (
-                step * width * np.sign(tails - self.weights @ ndtr((ends[:, None] - means) / sds))
-            )
-        if self.local_scale:
-            ends = middle + self.local_scale.reach * (ends - middle)
-        mean, sd = self._in_units(means, sds)
-        noise_sd = frame.link.scatter(mean, frame.spread * np.sqrt(self.weights @ self.noise(x)))
-        return np.array([mean, sd, *np.sort(frame.unscaled(ends), axis=0), noise_sd])
+    def _predict(self, x: np.ndarray) -> np.ndarray:
+        found = self.distribution(x)
+        noise_sd = np.sqrt(self.weights @ self.frames.scatter(found.means, self.noise(x)) ** 2)
+        return np.array([*found.moments(), *found.interval(), noise_sd])
 
-    def draws(self, x: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, x: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Whole functions at `x`, in the user's units: (count, points)."""
         if len(x) > MAX_JOINT:
             raise SondageError(f"A joint draw can have {MAX_JOINT} points at most, not {len(x)}.")
@@ -145,13 +182,13 @@ class Mixture:
         values = rng.normal(size=(count, len(x)))
         for source in np.unique(sources) if len(x) else ():
             member = self.members.select(np.array([source]))
-            at = member.at(x)
+            at, frame = member.at(x), replace(self.frame, bend=self.bend_of(member.theta))
             (factor,) = factors(
                 member.covariance(at, at)[:, np.tri(len(x), dtype=bool)], member.jitter(x)
             )
             factor *= np.sqrt(self.scale(x))
-            values[sources == source] = at.mean + values[sources == source] @ factor
-        return self.frame.unscaled(values)
+            values[sources == source] = frame.unscaled(at.mean + values[sources == source] @ factor)
+        return np.clip(values, *self.frame.limits)
 
     def gradient(self, x: np.ndarray) -> np.ndarray:
         """Of the mean, in the result's unit for each whole range: (points, variables).
@@ -161,7 +198,7 @@ class Mixture:
         frame, slopes = self.frame, np.full(x.shape, np.nan)
 
         def level(at: np.ndarray) -> np.ndarray:
-            if frame.link.is_straight:
+            if self.frames.is_straight and frame.is_straight:
                 return frame.link.inverse(frame.spread * self.mean(at))
             return self.in_units(at)[0]
 
@@ -169,11 +206,3 @@ class Mixture:
             step = STEP * (np.arange(x.shape[1]) == i)
             slopes[:, i] = (level(x + step) - level(x - step)) / (2 * STEP)
         return slopes
-
-
-def pooled(
-    weights: np.ndarray, means: np.ndarray, sds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and standard deviation of a mixture."""
-    mean = means[0] + weights @ (means - means[0])
-    return mean, np.sqrt(weights @ (sds**2 + (means - mean) ** 2))

@@ -6,12 +6,12 @@ What it inherits is the latent mixture, on which acquisitions have their closed 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import ndtr
 
 from sondage.inference.belief import Belief
+from sondage.inference.likelihood import Likelihood
 from sondage.inference.methods import HAND_OVER as HAND_OVER
 from sondage.inference.optima import Optimum, find_optima
 from sondage.inference.readings import MANY, Readings
@@ -21,6 +21,7 @@ from sondage.space.domains import Domain
 from sondage.surrogate import learnt
 from sondage.surrogate.checkup import Checks, checkup
 from sondage.surrogate.mixture import Mixture, Prediction
+from sondage.surrogate.predictive import Flat
 from sondage.surrogate.sketch import Sketch
 from sondage.surrogate.survey import Sites, Survey
 
@@ -34,43 +35,20 @@ class Surrogate(Mixture):
     runs: Sequence[int]  # what each reading is called
     seed: int = 0
 
-    @classmethod
-    def of(cls, belief: Belief, runs: Sequence[int], seed: int = 0) -> Self:
+    is_blind: ClassVar[bool] = False
+
+    @staticmethod
+    def of(belief: Belief, runs: Sequence[int], seed: int = 0) -> "Surrogate":
+        likelihood = belief.likelihood
+        bend = belief.bend_of(belief.typical)
         latent = belief.members, belief.weights, belief.expected_noise, belief.local_scale
-        return cls(*latent, belief=belief, runs=runs, seed=seed)
+        kind = Blind if _is_blind(likelihood) else Surrogate
+        return kind(*latent, likelihood.bend, bend, belief=belief, runs=runs, seed=seed)
 
-    def predict(self, x: np.ndarray, widening: float = 1.0) -> Prediction:
-        found, possible = self.summary(x), self.frame.limits
-        sd = widening * found.sd
-        reach = widening * (np.array([found.low, found.high]) - found.mean)
-        if self.is_blind:
-            # Equal readings say nothing of how much the response varies, so claim no precision.
-            span = possible[1] - possible[0]
-            sd = np.full_like(sd, span / 2 if np.isfinite(span) else self.frame.spread)
-            reach = np.outer([-1.96, 1.96], sd)
-        # The mean is moved inside first, so that an interval beyond a limit keeps some width.
-        mean = np.clip(found.mean, *possible) + 0.0
-        low, high = np.clip(mean + reach, *possible)
-        return Prediction(mean, sd, low, high, found.noise_sd)
-
-    def estimate(self, x: np.ndarray, widening: float = 1.0) -> Estimate:
+    def estimate(self, x: np.ndarray) -> Estimate:
         """At one point."""
-        found = self.predict(x[None], widening)
+        found = self.predict(x[None])
         return Estimate(*(float(v[0]) for v in (found.mean, found.sd, found.low, found.high)))
-
-    def probability(self, x: np.ndarray, above: float, below: float) -> np.ndarray:
-        """That the true response lies between two values."""
-        if not self.is_blind:
-            return self.chance_between(x, above, below)
-        found = self.predict(x)
-        return ndtr((below - found.mean) / found.sd) - ndtr((above - found.mean) / found.sd)
-
-    def sample(self, x: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Joint draws of the true response: (count, points)."""
-        draws = self.draws(x, count, rng)
-        if self.is_blind:
-            draws += self.predict(x).sd * rng.normal(size=(count, 1))
-        return np.clip(draws, *self.frame.limits)
 
     def survey(self, domain: Domain, earlier: Sites | None = None) -> Sites:
         """The leading member's posterior all over the domain."""
@@ -83,16 +61,12 @@ class Surrogate(Mixture):
         """The heaviest member alone."""
         if len(self.weights) == 1:
             return self
-        return replace(self, members=self.belief.leading, weights=np.ones(1))
+        bend = self.belief.bend_of(int(self.weights.argmax()))
+        return replace(self, members=self.belief.leading, weights=np.ones(1), typical_bend=bend)
 
     @property
     def _readings(self) -> Readings:
         return self.belief.likelihood.readings
-
-    @property
-    def is_blind(self) -> bool:
-        has_unstated_noise = bool(np.isnan(self.belief.likelihood.stated).any())
-        return has_unstated_noise and not self._readings.has_signal
 
     @property
     def is_slow(self) -> bool:
@@ -120,7 +94,8 @@ class Surrogate(Mixture):
         """The doubted readings that would be the best if true, until repeats settle them."""
         readings = self._readings
         made, agreeing = readings.repeats
-        is_young_peak = readings.same_setting(self.belief.likelihood.peaks) & (made < PEAK_READINGS)
+        peaks = [each.reading for each in self.belief.likelihood.incidents if each.kind == "peak"]
+        is_young_peak = readings.same_setting(peaks) & (made < PEAK_READINGS)
         doubted = self.suspicious | is_young_peak
         to_beat = readings.y[~doubted].max(initial=-np.inf)
         unsettled = (2 * agreeing > made) & (made < most_repeats)
@@ -133,7 +108,7 @@ class Surrogate(Mixture):
 
     def stands_out(self) -> bool:
         """Whether it foretells half of the readings' variance, as it would not of noise alone."""
-        y, soundness = self.belief.likelihood.y, 1 - self.outlier_probability
+        y, soundness = self.fitted + self.belief.residuals, 1 - self.outlier_probability
         errors = self.weights @ self.members.leave_one_out()[0]
         centre = soundness @ y / soundness.sum()
         return bool(soundness @ errors**2 < 0.5 * soundness @ (y - centre) ** 2)
@@ -144,11 +119,11 @@ class Surrogate(Mixture):
 
     @cached_property
     def optima(self) -> list[Optimum]:
-        belief, likelihood = self.belief, self.belief.likelihood
+        belief, (likelihood, z, grades) = self.belief, learnt.as_explained(self.belief)
         if likelihood.is_large:
             return [self.nearest_optimum]
         starts, rng = getattr(likelihood.method, "starts", None), np.random.default_rng(self.seed)
-        return belief.optima or find_optima(likelihood, *belief.leader, starts, rng)
+        return belief.optima or find_optima(likelihood, z, grades, starts, rng)
 
     @cached_property
     def hyperparameters(self) -> dict[str, learnt.Hyperparameter]:
@@ -161,11 +136,49 @@ class Surrogate(Mixture):
         )
 
     def log_likelihood(self, values: Mapping[str, float]) -> float:
-        likelihood, (_, grades) = self.belief.likelihood, self.belief.leader
-        theta = likelihood.hyperparameters.theta_with(self.nearest_optimum.z[None], values)
-        noise = likelihood.noise(theta, grades[None])
-        scaled = likelihood.conditioning(len(self.runs)).log_likelihood(theta, noise)[0]
-        return float(scaled - len(self.runs) * np.log(self.frame.spread) + likelihood.log_jacobian)
+        likelihood, _, grades = learnt.as_explained(self.belief)
+        z = self.nearest_optimum.z[None]
+        theta = {**likelihood.theta(z), **likelihood.hyperparameters.theta_with(z, values)}
+        prior = likelihood.conditioning(len(self.runs))
+        linked = likelihood.log_density_at(prior, theta, grades[None])[0]
+        return float(linked + likelihood.link_jacobian)
 
     def check(self, missing: Mapping[int, str]) -> Checks:
         return checkup(self.belief, np.array(self.runs), self.hyperparameters, dict(missing))
+
+
+def _is_blind(likelihood: Likelihood) -> bool:
+    """Whether nothing gives a scale: no two readings, no stated noise, and not the model."""
+    if likelihood.readings.has_signal:
+        return False
+    is_unscaled = (likelihood.stated == 0).all() and not likelihood.model.is_in_units
+    return bool(is_unscaled or np.isnan(likelihood.stated).any())
+
+
+class Blind(Surrogate):
+    """All the readings are the same, which says nothing of how much the response can vary.
+
+    Another setting reads the same too, but for a chance of one in n + 1 (the rule of succession).
+    It may then be anything that is possible.
+    """
+
+    is_blind = True
+
+    def _flat(self, x: np.ndarray) -> Flat:
+        readings = self._readings
+        differs = np.full(len(x), 1 / (len(np.unique(readings.x, axis=0)) + 1))
+        known = {row.tobytes() for row in readings.x[readings.variance == 0]}
+        differs[[row.tobytes() in known for row in x]] = 0
+        value = float(self.frame.link.inverse(readings.y[0]))
+        return Flat(float(np.clip(value, *self.frame.limits)), differs, *self.frame.limits)
+
+    def predict(self, x: np.ndarray) -> Prediction:
+        flat = self._flat(x)
+        (mean, sd), (low, high) = flat.moments(), flat.interval()
+        return Prediction(mean, sd, low, high, super().predict(x).noise_sd)
+
+    def probability(self, x: np.ndarray, above: float, below: float) -> np.ndarray:
+        return self._flat(x).between(above, below)
+
+    def sample(self, x: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self._flat(x).quantile(rng.random((count, len(x))))

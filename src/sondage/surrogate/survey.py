@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 from scipy.linalg import blas
 
+from sondage.gp.ageing import Times
 from sondage.gp.process import Members, Posterior
 from sondage.inference.belief import Belief
 from sondage.inference.local import apart
@@ -63,6 +64,7 @@ class Sites(ABC):
 @dataclass(frozen=True)
 class Survey(Sites):
     training: tuple[object, ...]
+    present: np.ndarray  # the time that it is about
     prior: tuple[np.ndarray, ...]  # k(runs, sites), in blocks of rows
     covariance: np.ndarray  # in single precision, which halves the time of a step
 
@@ -87,15 +89,17 @@ class Survey(Sites):
             codes = space.encode(points)
             scale, noise = leading.scale(codes), leading.noise(codes)[0]
             unread = codes[:0], np.full(len(codes), np.inf), member.prior_mean(codes)[0]
-            prior = _prior(member, codes, codes)
-            earlier = cls(points, codes, areas, scale, noise, *unread, training, (), prior)
+            present = belief.likelihood.readings.times[: max(trained, 1)].max(keepdims=True)
+            prior = _prior(member, codes, codes, (present, present))
+            earlier = cls(points, codes, areas, scale, noise, *unread, training, present, (), prior)
         return earlier.given(member)
 
     def given(self, member: Members) -> "Survey":
         assert isinstance(member, Posterior)
         if (known := len(self.runs)) == len(member.x):
             return self
-        fresh = replace(self, prior=(*self.prior, _prior(member, member.x[known:], self.codes)))
+        rows = _prior(member, member.x[known:], self.codes, (member.times[known:], self.present))
+        fresh = replace(self, prior=(*self.prior, rows))
         basis = fresh.times_prior(member.whitener[0, known:])
         # The first subtraction cancels nearly every digit, so only later ones are single.
         gemm = blas.get_blas_funcs("gemm", (self.covariance,))
@@ -140,16 +144,17 @@ class Survey(Sites):
         self, member: Members, x: np.ndarray, worth: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         assert isinstance(member, Posterior)
-        at = member.at(x)
+        at = member.at(x, self.present)
         known = self.times_prior(at.basis[0].T @ member.whitener[0])
-        return (_prior(member, x, self.codes) - known) ** 2 @ worth, at.variance[0]
+        prior = _prior(member, x, self.codes, (self.present, self.present))
+        return (prior - known) ** 2 @ worth, at.variance[0]
 
 
-def _prior(member: Members, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    matrix = np.empty((len(a), len(b)))
+def _prior(member: Members, a: np.ndarray, b: np.ndarray, times: Times) -> np.ndarray:
+    matrix, of_a = np.empty((len(a), len(b))), np.broadcast_to(times[0], len(a))
     for start in range(0, len(a), BAND // 2):
         rows = slice(start, start + BAND // 2)
-        matrix[rows] = member.process.matrix(member.theta, a[rows], b)[0]
+        matrix[rows] = member.process.matrix(member.theta, a[rows], b, (of_a[rows], times[1]))[0]
     return matrix
 
 

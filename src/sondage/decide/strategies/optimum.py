@@ -24,8 +24,6 @@ from sondage.results import Result, limits_in_words
 NEGLIGIBLE = 1e-6  # of the readings' spread: a gain that is not worth a run
 DEFAULT_GAIN = 0.002  # of the readings' spread: below it, the advice is to stop
 VAGUE = 16.0  # an answer whose sd is this many times the threshold is not yet an answer
-# The best point is where the model's own errors flatter most, so its interval needs this much more.
-SELECTION = 1.3
 LIKELIEST, NO_CHANCE = 4, 1e-12  # runs near which the limits are sought; a chance that rounds to 0
 # Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
 # It then takes over part of the scatter that would be put down to noise.
@@ -138,7 +136,7 @@ class Optimum(Strategy):
         goal, point, met = self.goals[0], self.decision(state), state.history.met
         readings = state.models.observed[goal.result].values[met | ~met.any()]
         return Best(
-            **vars(state.estimate(goal.result, point, SELECTION)),
+            **vars(state.estimate(goal.result, point)),
             at=state.domain.space.settings(point),
             observed=float(readings[goal.merit(readings).argmax()]),
             others={name: state.estimate(name, point) for name in state.models.measured[1:]},

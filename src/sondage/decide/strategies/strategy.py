@@ -113,12 +113,13 @@ class Strategy(ABC):
         """For each goal and each limited result. The user's model is of the first goal alone."""
         goals = {goal.result: goal for goal in self.goals}
         limited = [name for name, result in results.items() if result.is_limited]
-        shared = Model(outliers=given.outliers, inference=given.inference)
+        shared = Model(outliers=given.outliers, inference=given.inference, drift=given.drift)
         found: dict[str, Purpose] = {}
         for name in dict.fromkeys([*goals, *limited]):
             model = shared if found else given
             model = model.with_usual(noise=Counts()) if results[name].noise else model
-            found[name] = Purpose(self.completed(model, is_listed), mapped=self.covers_space)
+            completed = self.completed(model, is_listed)
+            found[name] = Purpose(completed, mapped=self.covers_space, may_bend=model.may_bend)
             if goal := goals.get(name):
                 found[name] = replace(found[name], sign=goal.sign, sought=goal.is_sought)
         return found

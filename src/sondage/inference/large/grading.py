@@ -52,8 +52,8 @@ def extended(
     """With the new runs, each graded by how the old ones foretell it, given the local `scale`."""
     new = slice(len(grades), None)
     at = member.at(likelihood.x[new])
-    y = likelihood.y[new]
-    variances = likelihood.model.outliers.variances(likelihood.ordinary_noise(member.theta, new)[0])
+    y, ordinary, _ = (rows[0] for rows in likelihood.latent(member.theta, new))
+    variances = likelihood.model.outliers.variances(ordinary)
     variances += (scale * (at.variance + member.jitter(at.x))).T
     logs = log_normal((y - at.mean).T, variances) + likelihood.grade_prior[new]
     grades = likelihood.allowed(np.append(grades, logs.argmax(axis=1)))

@@ -13,6 +13,7 @@ from sondage.inference.local import apart
 from sondage.inference.mode import ROUNDS, SUSPICION, TOLERANCE, quick_groups, scanned
 from sondage.inference.objective import Objective
 from sondage.inference.outliers import SHARED_BY
+from sondage.inference.rivals import bent_starts
 
 LEAST_SAMPLE, MOST_SAMPLE = 6000, 20_000  # runs
 SAMPLE_ONE_IN = 4  # of the runs, between those limits
@@ -30,7 +31,8 @@ def find_mode(
     """As `mode.find_mode`. The grades of all the runs follow once z is known."""
     objective = objective_on(likelihood, grades)
     sample = objective.likelihood
-    z = objective.best_climb([z, *scanned(sample, z, objective.grades)], TOLERANCE)
+    starts = [z, *scanned(sample, z, objective.grades), *bent_starts(likelihood, z)]
+    z = objective.best_climb(starts, TOLERANCE)
     for suspicion in [SUSPICION] + [0.0] * (ROUNDS - 1):
         before = objective.grades
         objective.grades, _ = regraded(sample, vecchia(sample, z, before), before, suspicion)
@@ -91,7 +93,7 @@ def _quietened(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> np.
     runs = np.flatnonzero(grades == np.median(grades))[::JUDGE_ONE_IN]
     best, least_error = z, np.inf
     for step in range(QUIETER):
-        trial = z - step * QUIETER_BY * (np.array(names) == "noise")
+        trial = z - step * QUIETER_BY * (np.arange(len(z)) == names.index("noise"))
         errors, _ = vecchia(likelihood, trial, grades).predicted_by_others(runs)
         error = np.abs(errors).mean()
         if error > CLEARLY_BETTER * least_error or not likelihood.constraints.hold_at(trial):

@@ -23,7 +23,7 @@ BLOCK = 4096  # runs in each piece of an executor's work
 def vecchia(likelihood: Likelihood, z: np.ndarray, grades: np.ndarray) -> Vecchia:
     process, x = likelihood.process, likelihood.x[: len(grades)]
     theta = likelihood.theta(z[None])
-    residual = likelihood.y[: len(x)] - process.centre(x)(theta).values[0]
+    residual = likelihood.latent(theta).y[0, : len(x)] - process.centre(x)(theta).values[0]
     noise = likelihood.noise(theta, grades[None])[0]
     return Vecchia(process, theta, x, residual, noise, np.zeros((2, len(x))))
 

@@ -1,0 +1,67 @@
+"""An explanation is something that may or may not be so: a bend, a drift, a step, a narrow peak.
+
+Each is a hyperparameter whose prior is 0, or else log-normal (a spike and a slab). So the particles
+that bear one compete with those that do not, and the readings decide. These come last in z.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from sondage.gp.hyperparameters import STEP, Theta
+
+
+class Perhaps(NamedTuple):
+    chance: float  # of not being 0
+    median: float
+    sd: float  # of the logarithm
+
+
+BENDS = ("bend_below", "bend_above")
+BEND = Perhaps(0.2, 3.0, 0.8)  # log(1 + the readings' range over their distance from the pole)
+DRIFT = Perhaps(0.25, 0.4, 0.9)  # in spreads of the readings, over the horizon
+SHAPES = {"fading": Perhaps(1, 1.0, 0.4), "reshaping": Perhaps(1, 0.2, 1.3)}
+INCIDENTS = {"step": Perhaps(0.004, 1.0, 0.6), "peak": Perhaps(0.02, 1.0, 0.4)}  # at any one run
+
+
+class Incident(NamedTuple):
+    """An incident is an explanation that begins at one reading, or lies around it."""
+
+    kind: str
+    reading: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}[{self.reading}]"
+
+
+class Explanations:
+    """This is the map from the last columns of z to the explanations' sizes."""
+
+    def __init__(self, priors: Mapping[str, Perhaps]) -> None:
+        self.names = list(priors)
+        self.chances, self._medians, self._sds = np.reshape(list(priors.values()), (-1, 3)).T
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def _values(self, z: np.ndarray) -> np.ndarray:
+        above = np.clip(ndtr(-z) / self.chances, 1e-300, 1)  # the slab's share above this value
+        standard = np.where(self.chances < 1, -ndtri(above), z)
+        return self._medians * np.exp(self._sds * standard)
+
+    def theta(self, z: np.ndarray) -> Theta:
+        values = self._values(z)
+        return {name: values[:, i, None] for i, name in enumerate(self.names)}
+
+    def z_at(self, name: str, shares: np.ndarray | float, is_so: bool = True) -> np.ndarray:
+        """At these quantiles of its slab, or else of its spike."""
+        chance = self.chances[self.names.index(name)]
+        return -ndtri(chance * (1 - shares)) if is_so else ndtri((1 - chance) * shares)
+
+    def vjp(self, z: np.ndarray, by_theta: Mapping[str, np.ndarray]) -> np.ndarray:
+        by_value = np.array([np.sum(by_theta.get(name, 0.0)) for name in self.names])
+        above, below = self._values(np.array([z + STEP, z - STEP]))
+        return by_value * (above - below) / (2 * STEP)

@@ -1,0 +1,117 @@
+"""The one predictive distribution. Means, intervals and chances all come from it, and so agree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from sondage.gp.frame import Frame
+
+TAILS = np.array([[0.025], [0.975]])  # of an interval
+NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(12)  # Gauss-Hermite quadrature
+HALVINGS = 20  # of the bracket about a quantile
+AT_ONCE = 4096  # entries: with fewer than this, the bracket is cut into more than two
+
+
+def pooled(
+    weights: np.ndarray, means: np.ndarray, sds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation of a mixture."""
+    mean = means[0] + weights @ (means - means[0])
+    return mean, np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """This is the true response at some points, in the user's units.
+
+    Each member is normal on its own scale, and what would lie beyond a possible end lies on it.
+    """
+
+    weights: np.ndarray
+    means: np.ndarray  # (members, points)
+    sds: np.ndarray
+    frames: Frame  # each member's
+    common: Frame
+
+    def moments(self) -> np.ndarray:
+        """The mean and the standard deviation."""
+        frames = self.frames
+        if frames.is_straight and np.isinf(frames.limits).all():
+            each = frames.unscaled(self.means), frames.spread * self.sds
+            return np.array(pooled(self.weights, *each))
+        values = frames.unscaled(self.means + self.sds * NODES[:, None, None])
+        weights = np.outer(NODE_WEIGHTS / NODE_WEIGHTS.sum(), self.weights).ravel()
+        values = np.clip(values, *frames.limits).reshape(len(weights), -1)
+        return np.array(pooled(weights, values, np.zeros(1))) + 0.0
+
+    def between(self, above: float, below: float) -> np.ndarray:
+        return self.weights @ self.frames.chance_between(self.means, self.sds, above, below)
+
+    def interval(self) -> np.ndarray:
+        """The mixture's quantile lies among its members' own, and is found by cutting that up."""
+        own, common = self.frames.bend, self.common.bend
+        each = common.forward(own.inverse(self.means + ndtri(TAILS)[..., None] * self.sds))
+        low, width = each.min(axis=1), np.ptp(each, axis=1)
+        halvings = 4 if 16 * self.means.size <= AT_ONCE else 1
+        cuts = np.arange(1, 2**halvings)[:, None, None]
+        for _ in range(HALVINGS // halvings if width.any() else 0):
+            width /= 2**halvings
+            tried = own.forward(common.inverse(low + cuts * width)[..., None, :])
+            below = self.weights @ ndtr((tried - self.means) / self.sds)
+            low += width * (below < TAILS).sum(axis=0)
+        ends = np.sort(self.common.unscaled(low + width / 2), axis=0)
+        return np.clip(ends, *self.common.limits)
+
+
+@dataclass(frozen=True)
+class Flat:
+    """This is one `value`, or with the chance `differs` anything from `low` to `high`.
+
+    That is even between finite ends. An infinite end takes it all, for nothing says how far.
+    """
+
+    value: float
+    differs: np.ndarray
+    low: float
+    high: float
+
+    @property
+    def _share_below(self) -> float:
+        """Of the chance that it differs."""
+        if np.isfinite(width := self.high - self.low):
+            return (self.value - self.low) / width
+        return 0.0 if self.value == self.low else 1.0 if self.value == self.high else 0.5
+
+    def _tail(self, level: float, side: int) -> np.ndarray:
+        """The chance of lying beyond a level, where that is on this side of the value."""
+        end = self.high if side > 0 else self.low
+        if side * level >= side * end:
+            return 0 * self.differs
+        share = 1 - self._share_below if side > 0 else self._share_below
+        return (
+            self.differs * share * ((end - level) / (end - self.value) if np.isfinite(end) else 1)
+        )
+
+    def between(self, above: float, below: float) -> np.ndarray:
+        over = self._tail(above, 1) if above >= self.value else 1 - self._tail(above, -1)
+        beyond = self._tail(below, 1) if below > self.value else 1 - self._tail(below, -1)
+        return over - beyond
+
+    def quantile(self, levels: np.ndarray) -> np.ndarray:
+        found = np.full(np.broadcast_shapes(levels.shape, self.differs.shape), self.value)
+        for end, side, tail in ((self.low, -1, levels), (self.high, 1, 1 - levels)):
+            whole = self._tail(self.value, side)
+            is_beyond = tail < whole
+            found[is_beyond] += (end - self.value) * (1 - tail / (whole + 1e-300))[is_beyond]
+        return found
+
+    def interval(self) -> np.ndarray:
+        return self.quantile(TAILS)
+
+    def moments(self) -> np.ndarray:
+        if not np.isfinite(width := self.high - self.low):
+            return np.array([self.value + 0 * self.differs, np.where(self.differs, np.inf, 0)])
+        offset = self.low + width / 2 - self.value
+        variance = self.differs * (width**2 / 12 + (1 - self.differs) * offset**2)
+        return np.array([self.value + self.differs * offset, np.sqrt(variance)])
