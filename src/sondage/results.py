@@ -1,9 +1,10 @@
 """What is measured, and what is believed about it."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from sondage import checks
 from sondage.checks import shown
@@ -11,6 +12,16 @@ from sondage.errors import SondageError
 
 OVERSHOOT = 0.1  # of the possible range: noise can carry an honest reading this far outside it
 CAUSES = ("instrument", "conditions")  # of a failure
+# A sign counts only before a number. The last of each kind is the full-width form.
+SIGN = re.compile(r"\s*'?(?:(?P<below><=?|=<|[≤≦⩽＜])|>=?|=>|[≥≧⩾＞])\s*(?=[-+−–]? ?[.,]?\d)")
+_UNDER = r"(<=?|≤|below|under) ?(the )?"
+UNDETECTED = re.compile(
+    r"n[./]? ?d\.?|(not|none?|un)[- ]?detect(ed|able)?|b\.?d\.?l\.?|bl?ld|blod"
+    rf"|{_UNDER}(l?l\.?o\.?d\.?|m?d\.?l\.?|detection( limit)?|limit of detection)"
+)
+UNQUANTIFIED = re.compile(
+    rf"n\.?q\.?|b(lq|ql|loq)|({_UNDER}|(>=?|≥|above) ?)([lu]?l\.?o\.?q\.?|ql)"
+)
 
 
 def noise_names(results: Iterable[str]) -> list[str]:
@@ -36,7 +47,33 @@ def listed(values: Mapping[str, Any]) -> str:
 class Censored(float):
     """A reading that is only known to lie below (`side` −1) or above (+1) this number."""
 
+    __slots__ = ("side",)
     side: int
+
+    def __new__(cls, bound: float, side: int) -> Self:
+        reading = super().__new__(cls, bound)
+        reading.side = side
+        return reading
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Censored, (float(self), self.side)
+
+    def __eq__(self, other: Any) -> bool:
+        return side_of(other) == self.side and float(other) == float(self)
+
+    def __ne__(self, other: object) -> bool:  # or float's own would answer
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((float(self), self.side))
+
+    def __format__(self, form: str) -> str:
+        """The one spelling that is written. With no `form`, the bound keeps every digit."""
+        bound = format(float(self), form) if form else repr(float(self)).removesuffix(".0")
+        return f"{'<' if self.side < 0 else '>'}{bound}"
+
+    def __repr__(self) -> str:
+        return format(self)
 
 
 def side_of(reading: Any) -> int:
@@ -44,11 +81,49 @@ def side_of(reading: Any) -> int:
     return reading.side if isinstance(reading, Censored) else 0
 
 
+def sided(number: float, side: int) -> float:
+    """A censored reading, or with a `side` of 0 the plain number."""
+    return Censored(number, side) if side else number
+
+
+def spelt(value: Any) -> Any:
+    """A censored reading as text, since JSON and tables would keep only its number."""
+    return str(value) if isinstance(value, Censored) else value
+
+
+def split_side(text: str) -> tuple[int, str]:
+    """From "< 0.05 %", the side −1 and "0.05 %". Text with no sign has the side 0."""
+    if not (found := SIGN.match(text)):
+        return 0, text
+    return -1 if found["below"] else 1, text[found.end() :]
+
+
+def names_a_limit(value: Any) -> bool:
+    """As "n.d." and "<LOQ" do, which have no number."""
+    if not isinstance(value, str) or value[-1:].isdigit():  # quick, for a long column of numbers
+        return False
+    words = checks.plain(value)
+    return bool(UNDETECTED.fullmatch(words) or UNQUANTIFIED.fullmatch(words))
+
+
+def is_censored(value: Any) -> bool:
+    """Whether it is such a reading, or any spelling of one."""
+    if isinstance(value, str):
+        return bool(SIGN.match(value)) or names_a_limit(value)
+    return isinstance(value, Censored)
+
+
+def require_uncensored(value: Any, what: str) -> None:
+    if is_censored(value):
+        raise SondageError(f'{what} needs a plain number. Only a result can be like "{value}".')
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """A measured quantity. A reading well outside `possible` is kept, but not modelled.
 
     `log` says whether it is modelled on a logarithmic scale. Left out, the evidence decides.
+    "n.d." and "<LOD" stand for a reading below the `detection_limit`.
     """
 
     unit: str = ""
@@ -58,6 +133,7 @@ class Result:
     noise: str = ""  # or "counts"
     column: str = ""
     log: bool | None = None
+    detection_limit: float | None = None
 
     def __post_init__(self) -> None:
         checks.text(self.unit, "unit")
@@ -79,6 +155,40 @@ class Result:
         if len(ends) != 2 or not ends[0] < ends[1]:
             raise SondageError(f"possible must be a low and a higher value, not {self.possible}.")
         object.__setattr__(self, "possible", ends)
+        if self.detection_limit is not None:
+            limit = checks.finite(self.detection_limit, "detection_limit")
+            if not ends[0] < limit < ends[1]:
+                raise SondageError(
+                    f"detection_limit ({limit:g}) must lie inside what is possible, "
+                    f"{ends[0]:g} to {ends[1]:g}."
+                )
+            if self.log or self.noise == "counts":
+                checks.positive(limit, "detection_limit")
+            object.__setattr__(self, "detection_limit", limit)
+
+    def reading(self, given: Any, name: str) -> float:
+        """From a number or its text, which may have a sign like "<" and this result's unit."""
+        if isinstance(given, Censored):
+            return given
+        if not isinstance(given, str):
+            return checks.parsed(given, name)
+        if names_a_limit(given):
+            return self._undetected(given, name)
+        side, number = split_side(given)
+        return sided(checks.parsed(number.removesuffix(self.unit), name), side)
+
+    def _undetected(self, words: str, name: str) -> Censored:
+        if UNQUANTIFIED.fullmatch(checks.plain(words)):
+            raise SondageError(
+                f'{name} is "{words}", but a limit of quantification is not the detection limit. '
+                'Write its number, as in "<0.05" or ">99".'
+            )
+        if self.detection_limit is None:
+            raise SondageError(
+                f'{name} is "{words}", but has no detection_limit. '
+                'Give the result one, or write the limit itself, as in "<0.05".'
+            )
+        return Censored(self.detection_limit, -1)
 
     @property
     def is_limited(self) -> bool:
@@ -89,10 +199,15 @@ class Result:
         low, high = self.possible
         return low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low)
 
-    def admits(self, readings: Any) -> Any:
-        return (self.admitted[0] <= readings) & (readings <= self.admitted[1])
+    def admits(self, readings: Any, sides: Any = None) -> Any:
+        """One reading, or an array and its `sides`. "<150" is true of any yield, and so passes."""
+        sides = side_of(readings) if sides is None else sides
+        low, high = self.admitted
+        return ((low <= readings) | (sides > 0)) & ((readings <= high) | (sides < 0))
 
     def show(self, value: float, uncertainty: float = 0.0) -> str:
+        if side_of(value):
+            return amount(value, self.unit)
         return f"{shown(value, uncertainty)} {self.unit}".strip()
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
-from sondage.results import Estimate, Run
+from sondage.results import Censored, Estimate, Run, spelt, split_side
 from sondage.space.space import Settings
 
 Results = dict[str, float | None]  # None: the reading failed
@@ -92,6 +92,10 @@ class Valued(RunEvent):
     results: Results
     note: str | None = None
 
+    def stored(self) -> dict[str, Any]:
+        results = {name: spelt(reading) for name, reading in self.results.items()}
+        return Event.stored(self) | {"results": results}
+
 
 @dataclass(slots=True, kw_only=True)
 class Told(Valued):
@@ -128,7 +132,18 @@ def from_stored(stored: dict[str, Any], time: float) -> Event:
     for name, allowed in _required(kind):
         if not isinstance(stored[name], allowed):
             raise TypeError(f"{name} is {stored[name]!r}.")
+    if "results" in stored:
+        stored = stored | {"results": {k: _reading(v) for k, v in stored["results"].items()}}
     return kind(**stored, time=time)
+
+
+def _reading(stored: str | float | None) -> float | None:
+    if not isinstance(stored, str):
+        return stored
+    side, bound = split_side(stored)
+    if not side:
+        raise ValueError(f"{stored!r} is no reading.")
+    return Censored(float(bound), side)
 
 
 def source_name(source: str | None) -> str:

@@ -9,8 +9,9 @@ from sondage import checks
 from sondage.checks import within
 from sondage.errors import SondageError
 from sondage.gp.noise import Counts, Measured
-from sondage.results import CAUSES, noise_names
+from sondage.results import CAUSES, noise_names, require_uncensored, side_of
 from sondage.space.space import Settings
+from sondage.space.variables import Choice
 from sondage.spec.columns import by_name, columns_of
 from sondage.spec.specification import Spec
 from sondage.store.events import Marked, RunEvent, Told
@@ -187,9 +188,15 @@ def settings_of(given: Mapping[str, Any], spec: Spec, known: Settings) -> Settin
     return {
         name: known[name]
         if name not in given or (name in known and str(given[name]) == str(known[name]))
-        else variable.setting(spec.value(name, given[name]))
+        else variable.setting(_value(name, given[name], spec))
         for name, variable in spec.variables.items()
     }
+
+
+def _value(name: str, setting: Any, spec: Spec) -> float:
+    if not isinstance(spec.variables[name], Choice):  # whose level may well be called "<5 µm"
+        require_uncensored(setting, name)
+    return spec.value(name, setting)
 
 
 def salvaged(given: Row, spec: Spec) -> tuple[Row, Row]:
@@ -201,7 +208,7 @@ def salvaged(given: Row, spec: Spec) -> tuple[Row, Row]:
         with suppress(SondageError):
             results_of({name: given[name]}, spec)
             if name in spec.variables:
-                spec.value(name, given[name])
+                _value(name, given[name], spec)
             usable[name] = given[name]
     return usable, {name: value for name, value in given.items() if name not in usable}
 
@@ -226,21 +233,18 @@ def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
     for name in spec.results:
         if name in given:
             failed = str(given[name]) in ERRORS
-            reading = (
-                math.nan
-                if failed
-                else checks.parsed(_bare(given[name], spec.results[name].unit), name)
-            )
+            reading = math.nan if failed else spec.results[name].reading(given[name], name)
             results[name] = None if math.isnan(reading) else _modest(reading, name)
         stated = [key for key in noise_names([name]) if str(given.get(key, "nan")).lower() != "nan"]
         if len(stated) > 1:
             raise SondageError(f"Give {' or '.join(stated)}, not both.")
         for key in stated:
+            require_uncensored(given[key], key)
             results[key] = noise = _modest(checks.parsed(given[key], key), key)
             if noise < 0:
                 raise SondageError(f"{key} cannot be negative, but is {noise:g}.")
         counted = name in spec.modelled and isinstance(spec.modelled[name].model.noise, Counts)
-        if counted and (results.get(name) or 0) < 0:
+        if counted and _is_negative(results.get(name)):
             raise SondageError(f"{name} is counts, and cannot be negative: {results[name]:g}.")
         needs_noise = name == spec.goal.result and isinstance(spec.model.noise, Measured)
         if needs_noise and not stated and results.get(name) is not None:
@@ -248,8 +252,10 @@ def results_of(given: Mapping[str, Any], spec: Spec) -> dict[str, float | None]:
     return results
 
 
-def _bare(value: Any, unit: str) -> Any:
-    return value.removesuffix(unit) if isinstance(value, str) else value
+def _is_negative(reading: float | None) -> bool:
+    if reading is None:
+        return False
+    return reading <= 0 if side_of(reading) < 0 else reading < 0
 
 
 def _modest(number: float, name: str) -> float:

@@ -60,7 +60,7 @@ class Record:
         for name, (low, high) in spec.admitted.items():
             if (reading := self.results.get(name, NAN)) is None:
                 return "failed"
-            if not low <= reading <= high:
+            if not (low <= reading <= high or spec.results[name].admits(reading)):
                 status = "open" if reading is NAN or status == "open" else "impossible"
         return "incomplete" if status == "open" and self.finished else status
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from sondage.results import spelt
 from sondage.spec.specification import Spec
 from sondage.store.events import (
     Asked,
@@ -182,7 +183,7 @@ class RunTable:
         for name in dict.fromkeys([*spec.variables, *(k for r in records for k in r.settings)]):
             columns[name] = [record.settings.get(name) for record in records]
         for name in dict.fromkeys([*spec.results, *(name for row in measured for name in row)]):
-            columns[name] = [NAN if row.get(name) is None else row[name] for row in measured]
+            columns[name] = [NAN if row.get(name) is None else spelt(row[name]) for row in measured]
         columns["outlier_probability"] = [doubts.get(record.run, NAN) for record in records]
         for name in spec.variables:
             wanted = [r.asked.settings.get(name) if r.asked else None for r in records]

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from sondage.errors import SondageError
+from sondage.results import side_of, sided
 
 LONGEST = 40  # characters
 WITH_UNIT = re.compile(r"(.+?)[\s_]*(?:\((.*)\)|\[(.*)\]|(?:\s/|/\s|/(?=[%°]))\s*(.+)|(%))")
@@ -66,11 +67,9 @@ def squared(unit: str) -> str:
 
 def scaled(value: Any, factor: float) -> Any:
     """With no more digits than a float can vouch for, so that 0.1 min is 6 s."""
-    return (
-        value
-        if factor == 1 or not isinstance(value, int | float)
-        else float(f"{value * factor:.15g}")
-    )
+    if factor == 1 or not isinstance(value, int | float):
+        return value
+    return sided(float(f"{value * factor:.15g}"), side_of(value))
 
 
 @lru_cache(maxsize=256)
