@@ -116,8 +116,8 @@ def test_a_workbook_with_percent_formats_merged_cells_and_other_sheets(campaign)
     ("content", "words"),
     [
         (CLEAN.replace("Me CN", "TFH"), 'row 3: solvent "TFH" is not one of.*Did you mean "THF"'),
-        (CLEAN.replace("7.5", "n.d."), 'row 3, column "yield": "n.d." is not a number'),
-        (CLEAN.replace("7.5", "<5"), 'row 3, column "yield"'),
+        (CLEAN.replace("7.5", "n.d."), 'row 3: yield is "n.d.", but has no detection_limit'),
+        (CLEAN.replace("7.5", "~5"), 'row 3, column "yield"'),
         (CLEAN.replace("1.25", ""), 'row 3, column "conc": the cell is empty'),
         (CLEAN.replace("1.25", "1,25"), "Row 3 has 5 cells"),
         ("solvent;temp;conc;yield\nTHF;1.200;1;5", "could be 1.200 or 1200"),

@@ -192,7 +192,7 @@ def test_summaries_are_told_from_samples_by_their_numbers(content, expected):
             read(text(content))
 
 
-@pytest.mark.parametrize("first", ["<5", "trace"])
+@pytest.mark.parametrize("first", ["~5", "trace"])
 def test_a_first_run_with_no_number_is_not_taken_for_units(first):
     with pytest.raises(sd.SondageError, match="nan for a failed run"):
         read(text(f"s,y (%)\nTHF,{first}\nDMF,9"), campaign=campaign_of(s=["THF", "DMF"]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from sondage import checks
-from sondage.results import noise_names
+from sondage.results import is_censored, noise_names
 from sondage.spec.columns import FORECAST, WORDS
 from sondage.tables.cells import Cell
 from sondage.tables.numbers import BLANKS, is_number
@@ -81,7 +81,8 @@ def said(cells: list[Cell]) -> list[Cell]:
 
 
 def is_numeric(cells: list[Cell]) -> bool:
-    sample = said(cells[:2000]) or said(cells)
+    """A censored cell counts for neither side: "<45" and "Nd" may be levels."""
+    sample = [cell for cell in said(cells[:2000]) or said(cells) if not is_censored(cell)]
     return 2 * sum(is_number(cell) or bool(typed_unit(cell)) for cell in sample) > len(sample)
 
 
@@ -112,6 +113,8 @@ def by_itself(sheet: Sheet, index: int) -> Column:
     is_measured = YIELD.search(words) or (sounds_measured and not SETTINGS_GROUP.fullmatch(group))
     if is_measured and PLANNED.search(folded(heading)):
         return column.taken_as("left out", "it is a forecast or a plan, and was not measured")
+    if is_measured and all(map(is_censored, cells)):
+        column = replace(column, is_numeric=True)
     if column.is_numeric and is_measured:
         return column.taken_as("result", "its heading names something that is measured")
     if column.is_numeric and RESULTS_GROUP.fullmatch(group):

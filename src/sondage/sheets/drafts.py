@@ -18,6 +18,7 @@ from sondage.spec.columns import match
 from sondage.store.intake import LARGEST
 from sondage.tables import reader
 from sondage.tables.cells import unit_of
+from sondage.tables.numbers import bound
 from sondage.tables.reader import Sheet, folded
 from sondage.tables.summaries import without_summaries
 from sondage.tables.units import is_unit, without_unit
@@ -154,7 +155,7 @@ def _name_and_unit(sheet: Sheet, column: Column, taken: set[str]) -> tuple[str, 
         name = whole
     if not unit and column.is_numeric:
         cells = sheet.columns[column.index]
-        shown = (roles.typed_unit(cell) or unit_of(cell) for cell in cells[:SAMPLED])
+        shown = (roles.typed_unit(bound(cell)) or unit_of(cell) for cell in cells[:SAMPLED])
         unit = next((each for each in shown if each == "%" or (each and is_unit(each))), "")
     return name, unit
 

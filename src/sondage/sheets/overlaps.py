@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from sondage.lazy import cached_property
+from sondage.results import side_of
 from sondage.sheets.rows import (
     PROOF,
     Evidence,
@@ -255,7 +256,7 @@ class Finder:
 def decimals(value: Any) -> int:
     if not isinstance(value, float):
         return 0
-    return max(-int(Decimal(f"{value:.12g}").as_tuple().exponent), 0)
+    return max(-int(Decimal(f"{float(value):.12g}").as_tuple().exponent), 0)
 
 
 def _result_keys(record: Record) -> Iterable[Hashable]:
@@ -267,6 +268,7 @@ def _rounds_alike(record: Record, row: SheetRow) -> bool:
     return all(
         a is not None
         and b is not None
+        and side_of(a) == side_of(b)
         and abs(a - b) <= 0.5001 * 10.0 ** -min(map(decimals, (a, b)))
         for a, b in pairs
     )

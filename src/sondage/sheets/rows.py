@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sondage.results import side_of, sided
 from sondage.space.variables import Choice, Variable
 from sondage.spec.specification import Spec
 from sondage.store.records import Record
@@ -27,7 +28,7 @@ class SheetRow(NamedTuple):
 def alike(value: Any) -> Any:
     """For comparing: spreadsheets do not keep every digit. A failed reading is None."""
     if isinstance(value, float):
-        return float(f"{value:.12g}") if value == value else None
+        return sided(float(f"{float(value):.12g}"), side_of(value)) if value == value else None
     return value
 
 
@@ -77,7 +78,8 @@ def _is_close(variable: Variable, first: Any, second: Any) -> bool:
 
 def is_sharp(row: SheetRow) -> bool:
     """Whether a reading of it has too many digits to come twice by chance."""
-    return any(value and _free_digits(value) >= PROOF for value in row.readings.values())
+    plain = (value for value in row.readings.values() if value and not side_of(value))
+    return any(_free_digits(value) >= PROOF for value in plain)
 
 
 class Evidence:
@@ -87,6 +89,9 @@ class Evidence:
         self._rows = rows
         counts = Counter(reading for row in rows.values() for reading in row.readings.items())
         self._idle = {reading for reading, n in counts.items() if n > max(2, COMMON * len(rows))}
+        self._idle |= {
+            (name, value) for name, value in counts if side_of(value)
+        }  # a method's limit
         for name, result in spec.results.items():
             self._idle |= {(name, value) for value in (None, *USUAL, *result.possible)}
 

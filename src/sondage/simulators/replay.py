@@ -11,7 +11,7 @@ from sondage.campaign.campaign import Campaign
 from sondage.checks import within
 from sondage.decide.strategies import GOALS
 from sondage.errors import SondageError
-from sondage.results import Run
+from sondage.results import Run, is_censored
 from sondage.sheets import drafts
 from sondage.sheets.column_roles import GAPS
 from sondage.spec.columns import match, matched, require_cells, require_columns
@@ -43,7 +43,8 @@ class Replay:
                 {name: [columns[name][i] for i in rows] for name in self.names}
             )
         self.settings = spec.space.columns(spec.space.tidied(points))
-        self.readings = np.array([columns[goal][row] for row in rows])
+        read = (columns[goal][row] for row in rows)
+        self.readings = np.array([np.nan if is_censored(cell) else cell for cell in read])
         self.left: dict[tuple[Any, ...], list[Mapping[str, Any]]] = defaultdict(list)
         keys = list(zip(*self.settings.values(), strict=True))
         for i in np.random.default_rng(spec.seed).permutation(len(rows)).tolist():

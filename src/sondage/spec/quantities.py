@@ -6,9 +6,9 @@ from typing import Any
 
 from sondage.errors import SondageError
 from sondage.lazy import cached_property
-from sondage.results import Result
+from sondage.results import Result, names_a_limit, sided, split_side
 from sondage.tables import units
-from sondage.tables.cells import Shown, unit_of
+from sondage.tables.cells import Cell, Shown, unit_of
 from sondage.tables.reader import Sheet, folded
 from sondage.tables.units import UnrelatedUnits, is_unit, squared, with_unit, without_unit
 
@@ -35,7 +35,7 @@ class Quantity:
 
     @cached_property
     def _numbers(self) -> list[float | None]:
-        return self.sheet.numbers(self.column, self.used)
+        return self.sheet.numbers(self.column, self.used, isinstance(self.given, Result))
 
     @cached_property
     def _shown(self) -> dict[str, int]:
@@ -100,7 +100,11 @@ class Quantity:
     def _is_converted(self) -> bool:
         return set(self._factors.values()) != {1}
 
-    def values(self) -> list[float | None]:
+    def values(self) -> list[Cell]:
+        """Words like "n.d." stay words: their limit is the result's, and needs no converting."""
+        return list(map(_as_censored, self._converted(), self.sheet.columns[self.column]))
+
+    def _converted(self) -> list[float | None]:
         self._refuse_other_units()
         if "%" in self._factors and not self._is_a_fraction:
             self._refuse_bare_fractions()
@@ -179,3 +183,11 @@ class Quantity:
                 f"{self._whole_column}: it has no unit, while {result.name} is converted. "
                 "Give it one, in its heading or its cells."
             )
+
+
+def _as_censored(number: float | None, cell: Cell) -> Cell:
+    """The number that was read from a cell, with any sign that the cell has."""
+    if number is None:
+        return cell if names_a_limit(cell) else None
+    side, _ = split_side(cell) if isinstance(cell, str) else (0, "")
+    return sided(number, side)

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from sondage.errors import SondageError
+from sondage.results import names_a_limit, require_uncensored, split_side
 from sondage.tables.cells import Cell, Shown
 
 ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#WERT!", "#NV"}
@@ -54,8 +55,15 @@ def _is_grouped(digits: str, mark: str) -> bool:
     )
 
 
+def bound(cell: Cell) -> Cell:
+    """Of "<0,05 %" it is "0,05 %", and "n.d." has none. Any other cell is its own."""
+    if not isinstance(cell, str):
+        return cell
+    return None if names_a_limit(cell) else split_side(cell)[1]
+
+
 def _digits(cells: Sequence[Cell]) -> Iterator[str]:
-    found = (_pieces(cell) for cell in cells if isinstance(cell, str))
+    found = (_pieces(cell) for cell in map(bound, cells) if isinstance(cell, str))
     return (pieces["digits"] for pieces in found if pieces)
 
 
@@ -97,6 +105,7 @@ def number(cell: Cell, marks: set[str]) -> float | None:
     if cell.casefold() in BLANKS:
         return None
     if not (found := _pieces(cell)):
+        require_uncensored(cell, "it")
         raise SondageError(
             f'"{cell}" is not a number. Write one, or if it is a result, '
             "nan for a failed run and nothing for one to come."

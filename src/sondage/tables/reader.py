@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sondage import checks
 from sondage.errors import SondageError
+from sondage.results import is_censored
 from sondage.tables import formats, numbers, text
 from sondage.tables.cells import MAX_BYTES, MAX_COLUMNS, Cell, Line, Page
 from sondage.tables.statistics import LABEL
@@ -44,11 +45,17 @@ class Sheet:
         beside = [self.columns[other] for other in used if other != column]
         return numbers.decimal_marks(self.columns[column], beside, self.delimiter)
 
-    def numbers(self, column: int, used: Collection[int] = ()) -> list[float | None]:
-        """`used` are the other columns of numbers that are being read."""
+    def numbers(
+        self, column: int, used: Collection[int] = (), of_readings: bool = False
+    ) -> list[float | None]:
+        """`used` are the other columns of numbers that are being read.
+
+        Only readings may be censored, and then these are their bounds.
+        """
         marks, found = self.marks(column, used), list[float | None]()
         has_points = marks == {"."}
-        for row, cell in enumerate(self.columns[column]):
+        cells = self.columns[column]
+        for row, cell in enumerate(map(numbers.bound, cells) if of_readings else cells):
             plain = has_points and isinstance(cell, str) and numbers.PLAIN.fullmatch(cell)
             try:
                 found.append(float(cell or 0) if plain else numbers.number(cell, marks))
@@ -206,7 +213,7 @@ def _body(lines: list[Line], width: int, delimiter: str) -> tuple[list[Line], li
     for line in lines:
         if line.is_comment:
             continue
-        is_wordy = not any(map(numbers.is_number, line.cells))
+        is_wordy = not (any(map(numbers.is_number, line.cells)) or _has_censored(line))
         is_misfit = len(line.cells) > width or (is_aligned and line.width < width)
         if is_wordy and has_numbers and not kept and len(unit_lines) < 2 and not _is_a_run(line):
             unit_lines.append(line)
@@ -222,8 +229,13 @@ def _body(lines: list[Line], width: int, delimiter: str) -> tuple[list[Line], li
     return unit_lines, kept
 
 
+def _has_censored(line: Line) -> bool:
+    """A cell that stands alone is a footnote, such as "<0.05: not detected"."""
+    return len(_filled(line)) > 1 and any(map(is_censored, line.cells))
+
+
 def _is_a_run(line: Line) -> bool:
-    """Though it has no bare number: it has one with a unit, or a bound like <5."""
+    """Though it has no bare number: it has one with a unit, or a rough one like ~5."""
     return any(re.match(r"[<>≤≥~]|-?\d(?!\s?/)", str(cell)) for cell in _filled(line))
 
 

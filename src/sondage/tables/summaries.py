@@ -10,6 +10,7 @@ from decimal import Decimal
 from sondage.checks import plain
 from sondage.errors import SondageError
 from sondage.lazy import cached_property
+from sondage.results import names_a_limit
 from sondage.tables import numbers
 from sondage.tables.reader import Sheet
 from sondage.tables.statistics import DOUBLE, LABEL, PLAIN, Statistic, named
@@ -37,6 +38,7 @@ def _labels(
         words = {cell for cell in cells if isinstance(cell, str) and not cell[0].isdigit()}
         allowed = set(map(plain, levels.get(column, ())))
         found = {w: m for w in words if (m := LABEL.fullmatch(w)) and plain(w) not in allowed}
+        found = {w: m for w, m in found.items() if not names_a_limit(w)}  # "n. d." is no count
         for row, cell in enumerate(cells if found else ()):
             if isinstance(cell, str) and cell in found:
                 labels.setdefault(row, (column, found[cell]))
