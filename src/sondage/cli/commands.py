@@ -101,7 +101,7 @@ def tell(
     """Record a result, like: sondage tell 16 yield=81 temp=116.3
 
     Settings given here are those achieved. With no run number it is outside data, and needs all
-    its settings.
+    its settings. Keep the shell from a censored reading with quotes: "impurity=<0.05".
     """
     row = pairs(words if "=" in words[0] else [f"run={words[0]}", *words[1:]])
     ((run, state),) = sd.Campaign.open(context.obj).tell(row).items()

@@ -84,6 +84,8 @@ def with_optima(report: Report, optima: list[Optimum]) -> Report:
 def against_truth(report: Report, campaign: Campaign, settings: Any, truth: np.ndarray) -> Report:
     """Adds how good the map is, for a rehearsal that knows the answer."""
     found, known = campaign.predict(settings), ~np.isnan(truth)
+    if not known.any():  # every reading is censored
+        return report
     error = float(np.sqrt(np.mean((found.mean - truth)[known] ** 2)))
     line = (
         f"The map's true error is {campaign.spec.result.show(error)}, where the values' own "

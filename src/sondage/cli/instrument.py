@@ -1,6 +1,7 @@
 """A user's program as the instrument."""
 
 import json
+import logging
 import os
 import shutil
 import signal
@@ -14,7 +15,7 @@ from typing import Any
 from sondage import checks
 from sondage.campaign.loop import named_results
 from sondage.errors import RunFailed, SondageError
-from sondage.results import CAUSES, Run
+from sondage.results import CAUSES, Run, is_censored
 from sondage.spec.specification import Spec
 from sondage.store import intake
 
@@ -79,10 +80,19 @@ class Command:
             raise SondageError(f"no {' and no '.join(missing)}")
         known |= {name: "nan" for name in spec.admitted if known[name] is None}
         intake.results_of(known, spec)
+        _warn_of_censored(others, spec)
         # An unattended loop should not stop for a value that it has no use for, nor lose it.
         if others and "note" not in spec.described:
             known["note"] = f"{known.get('note', '')} {json.dumps(others)}".strip()[:2000]
         return known
+
+
+def _warn_of_censored(unused: dict[str, Any], spec: Spec) -> None:
+    """An "n.d." with no detection limit is a reading, which the model would miss unnoticed."""
+    try:
+        intake.results_of({k: v for k, v in unused.items() if is_censored(v)}, spec)
+    except SondageError as error:
+        logging.getLogger("sondage").warning("Not recorded as a reading: %s", error)
 
 
 def _last_json(printed: str) -> Any:
@@ -92,6 +102,8 @@ def _last_json(printed: str) -> Any:
     for text in (printed, *objects[-1:], *lines[-1:]):
         with suppress(ValueError, RecursionError):
             return json.loads("NaN" if text.strip().lower() == "nan" else text)
+    if lines and is_censored(lines[-1]):
+        return lines[-1]
     raise SondageError("no JSON number or object")
 
 

@@ -168,8 +168,9 @@ class Generator(gest_api.Generator):  # type: ignore[misc]
             for name in row.keys() & levels:
                 labels = (k for k, level in levels[name].items() if level == row[name])
                 row[name] = next(labels, row[name])
+            censored = records.censored(row, spec)
             for name in row.keys() & observables:  # an image, say, is the host's to keep
-                if not records.is_number(row[name]):
+                if not (records.is_number(row[name]) or name in censored):
                     del row[name]
             if result.get("xopt_error") is True:  # the evaluation raised, and gave no outputs
                 row |= {name: math.nan for name in needed if name not in row}

@@ -45,7 +45,7 @@ def made_finite(campaign: sd.Campaign, rows: Sequence[dict[str, Any]]) -> list[d
             stand_in = _well_within(spec.limited[name], readings)
             for row in kept:
                 earlier = held.get(row.get("run"), math.nan)  # if the row has come before
-                row[name] = stand_in if math.isnan(earlier) else earlier
+                row[name] = earlier if earlier == earlier else stand_in
     return finite
 
 

@@ -9,7 +9,9 @@ from typing import Any
 
 import sondage as sd
 from sondage.integrations import infinities
+from sondage.results import is_censored
 from sondage.sheets.rows import alike
+from sondage.spec.specification import Spec
 from sondage.store.intake import names
 from sondage.store.records import UNREAD
 
@@ -29,6 +31,16 @@ def labelled(options: Sequence[Any]) -> dict[str, Any]:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def censored(row: Row, spec: Spec) -> dict[str, str]:
+    """Its censored readings, as the campaign's table spells them. Any that it refuses are left."""
+    found = {}
+    for name, result in spec.results.items():
+        if is_censored(row.get(name)):
+            with suppress(sd.SondageError):
+                found[name] = str(result.reading(row[name], name))
+    return found
 
 
 def context_now(context: Situated) -> Mapping[str, Any] | None:
@@ -74,6 +86,8 @@ def tell(
 
     If `resumed` is given, only those runs can be sent again, and each is struck out once it is.
     """
+    spec = campaign.spec
+    rows = [row | censored(row, spec) for row in rows]  # so that "n.d." is known again
     if trust_ids and all("run" in row for row in rows):
         return _tell(campaign, rows)
     news, overtaken = _sifted(campaign, rows, trust_ids, resumed)

@@ -68,7 +68,10 @@ def routes(act: Clerk, look: Clerk) -> APIRouter:
 
     @api.post("/tell", response_model=replies.RunStatus | list[replies.RunStatus])
     async def tell(body: bodies.Tell, key: Key = None) -> Response:
-        """Record a result. null is a failed reading. With no run, it needs a request_id."""
+        """Record a result: a number, "<0.05", or null if it failed.
+
+        With no run, it needs a request_id.
+        """
         rows, identity = body.told(), body.identity(key)
         if any(row.get("run") is None for row in rows):
             identity = body.required_identity(key, "A result with no run number")
