@@ -27,10 +27,7 @@ def _foretold(source: Material, name: str) -> tuple[Readings, Band]:
     found = np.hstack(
         [astuple(models[i].predict(codes[kept[latest == i]])) for i in np.unique(latest[known])]
     )
-    seen, run_table = (
-        Readings(seen.of, *(column[known] for column in seen[1:])),
-        source.now.run_table,
-    )
+    seen, run_table = seen.only(known), source.now.run_table
     for i, run in enumerate(seen.run.tolist() if name == source.spec.goal.result else ()):
         record = run_table.records[run]
         asked = record.asked if run >= run_table.aimed_from else None
@@ -56,11 +53,14 @@ def backward(source: Material, name: str) -> Chart:
 
 
 def _predictions(source: Material, title: str, caption: str, seen: Readings, band: Band) -> Chart:
-    inside = ((band.low <= seen.value) & (seen.value <= band.high))[~seen.suspicious]
+    counted = ~seen.suspicious & (seen.side == 0)
+    inside = ((band.low <= seen.value) & (seen.value <= band.high))[counted]
     caption += (
         f" The 95 % intervals, noise included, hold {inside.sum()} of "
         f"the {len(inside)} sound readings."
     )
+    if seen.side.any():
+        caption += " Triangles are censored readings, which are not counted."
     return Chart(title, caption + source.thinning(PREDICTED), figures.predictions(seen, band), 2)
 
 

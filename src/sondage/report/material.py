@@ -12,6 +12,7 @@ from sondage.report.hindsight import Hindsight, Stage
 from sondage.report.sections import Sections
 from sondage.report.views.figures import Readings
 from sondage.report.views.panels import Quantity
+from sondage.results import Result
 from sondage.space.variables import Choice
 from sondage.spec.specification import Spec
 from sondage.surrogate.surrogate import Surrogate
@@ -32,7 +33,9 @@ def quantity(spec: Spec, name: str) -> Quantity:
     given = spec.described[name]
     if isinstance(given, Choice):
         return Quantity(name, levels=given.choices)
-    return Quantity(name, given.unit, getattr(given, "log", False))
+    if isinstance(given, Result):  # its `log` is the model's: a reading of 0 must still be drawn
+        return Quantity(name, given.unit)
+    return Quantity(name, given.unit, given.log)
 
 
 def across(panels: int) -> int:
@@ -49,12 +52,16 @@ class Material:
         """And their indices. Thinning spares the extremes and the suspicious."""
         seen = self.now.models.observed[name]
         require(seen.runs, f"There are no readings of {name} yet.")
-        runs, values = np.array(seen.runs), seen.values
-        suspicious = self.now.models.of(name).suspicious
-        odd = np.flatnonzero(suspicious)
-        spared = [*odd[thinned(len(odd), most // 10)], values.argmin(), values.argmax()]
-        kept = np.union1d(thinned(len(runs), most), spared)
-        return Readings(quantity(self.spec, name), runs[kept], values[kept], suspicious[kept]), kept
+        every = self.all_readings(name)
+        odd = np.flatnonzero(every.suspicious)
+        spared = [*odd[thinned(len(odd), most // 10)], seen.values.argmin(), seen.values.argmax()]
+        kept = np.union1d(thinned(len(seen.runs), most), spared)
+        return every.only(kept), kept
+
+    def all_readings(self, name: str) -> Readings:
+        seen, suspicious = self.now.models.observed[name], self.now.models.of(name).suspicious
+        of = quantity(self.spec, name)
+        return Readings(of, np.array(seen.runs), seen.values, seen.sides, suspicious)
 
     def points(self, name: str) -> np.ndarray:
         """Those of the runs that have a reading of this result."""

@@ -19,7 +19,7 @@ from sondage.report.material import (
 )
 from sondage.report.sections import marks
 from sondage.report.views import figures
-from sondage.report.views.figures import Plane, Readings, Slice
+from sondage.report.views.figures import Plane, Slice
 from sondage.report.views.panels import Band, Chart, Quantity
 from sondage.report.wording import settings_text
 
@@ -147,9 +147,7 @@ def front(source: Material) -> Chart:
         )
     kept, seen, bands = thinned(len(source.now.done), DRAWN), {}, {}
     for name in source.spec.admitted:
-        model, values = source.now.models.of(name), source.now.models.observed[name].values
-        runs, odd = np.array(model.runs), model.suspicious
-        seen[name] = Readings(quantity(source.spec, name), runs[kept], values[kept], odd[kept])
+        seen[name] = source.all_readings(name).only(kept)
         bands[name] = Band(
             *(np.array(front[k]) for k in ("run", name, f"{name}_low", f"{name}_high"))
         )

@@ -26,9 +26,23 @@ from sondage.report.views.panels import (
     ribbon,
     span,
 )
+from sondage.results import sided
 
 RUN = Quantity("Run")
 SCALES = {"mean": "Viridis", "sd": "Cividis", "chance": [[0, "#f4f7fa"], [1, BLUE]]}
+# A triangle points to where a censored reading lies. By its side across, and its side up.
+SYMBOLS = {
+    (0, 0): "circle",
+    (0, -1): "triangle-down",
+    (0, 1): "triangle-up",
+    (-1, 0): "triangle-left",
+    (1, 0): "triangle-right",
+    (-1, -1): "triangle-sw",
+    (-1, 1): "triangle-nw",
+    (1, -1): "triangle-se",
+    (1, 1): "triangle-ne",
+}
+SIDES = {-1: "Below this value", 1: "Above this value"}
 
 
 class Readings(NamedTuple):
@@ -37,7 +51,11 @@ class Readings(NamedTuple):
     of: Quantity
     run: np.ndarray
     value: np.ndarray
+    side: np.ndarray  # of a censored reading, or 0
     suspicious: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Readings":
+        return Readings(self.of, *(column[chosen] for column in self[1:]))
 
     @property
     def sound(self) -> np.ndarray:
@@ -47,13 +65,20 @@ class Readings(NamedTuple):
         return self.value[(low <= self.value) & (self.value <= high)]
 
     @property
-    def hover(self) -> np.ndarray:
-        pairs = zip(self.run.tolist(), self.value.tolist(), strict=True)
-        return np.array([f"Run {run}: {value:.6g} {self.of.unit}" for run, value in pairs], object)
+    def amounts(self) -> list[str]:
+        readings = map(sided, self.value.tolist(), self.side.tolist())
+        return [f"{reading:.6g} {self.of.unit}" for reading in readings]
 
-    def marked(self, x: np.ndarray, y: np.ndarray, name: str = "Reading") -> list[Json]:
-        """One of `x` and `y` holds the values, cut to the scale. With no `name`, no legend."""
-        odd, hover = self.suspicious, self.hover
+    @property
+    def hover(self) -> np.ndarray:
+        pairs = zip(self.run.tolist(), self.amounts, strict=True)
+        return np.array([f"Run {run}: {amount}" for run, amount in pairs], object)
+
+    def marked(
+        self, x: np.ndarray, y: np.ndarray, name: str = "Reading", across: bool = False
+    ) -> list[Json]:
+        """The values, cut to the scale, are `y`, or `x` if `across`. With no `name`, no legend."""
+        odd, hover, is_plain = self.suspicious, self.hover, self.side == 0
         is_cut = (x != self.value) & (y != self.value)
 
         def of(chosen: np.ndarray, colour: str, label: str, **marker: object) -> Json:
@@ -66,11 +91,26 @@ class Readings(NamedTuple):
                 **marker,
             )
 
-        return [
-            of(~odd, faint(INK, 0.75 if len(x) <= 500 else 0.45), name),
-            of(odd & ~is_cut, RED, "Suspicious", symbol="diamond", size=9),
-            of(odd & is_cut, RED, "Suspicious, off the scale", symbol="diamond-open", size=9),
+        ink, doubted = faint(INK, 0.75 if len(x) <= 500 else 0.45), odd & is_plain
+        traces = [
+            of(~odd & is_plain, ink, name),
+            of(doubted & ~is_cut, RED, "Suspicious", symbol="diamond", size=9),
+            of(doubted & is_cut, RED, "Suspicious, off the scale", symbol="diamond-open", size=9),
         ]
+        for side, label in SIDES.items():
+            symbol, chosen = SYMBOLS[(side, 0) if across else (0, side)], self.side == side
+            traces += [
+                of(chosen & ~odd, ink, label, symbol=symbol, size=9),
+                of(chosen & odd, RED, f"{label}, suspicious", symbol=symbol, size=9),
+            ]
+        return traces
+
+
+def _symbols(across: np.ndarray, up: np.ndarray) -> str | list[str]:
+    """For dots with these sides. One word serves if none is censored, which keeps a page small."""
+    if not (across.any() or up.any()):
+        return SYMBOLS[0, 0]
+    return [SYMBOLS[sides] for sides in zip(across.tolist(), up.tolist(), strict=True)]
 
 
 def _run_axis(ends: Sequence[float]) -> Json:
@@ -123,7 +163,7 @@ def predictions(seen: Readings, foretold: Band) -> list[Json]:
     return [
         panel(by_run, _run_axis(span(seen.run, padding=0.02)), seen.of.axis(ends), 300),
         panel(
-            [equal, *seen.marked(value, foretold.mean, "")],
+            [equal, *seen.marked(value, foretold.mean, "", across=True)],
             seen.of.called("Measured").axis(ends),
             seen.of.called("Predicted").axis(ends),
             300,
@@ -222,8 +262,9 @@ def _coloured(plane: Plane, seen: Readings, bar_above: bool = False) -> list[Jso
         "colorbar": colour_bar(seen.of.called("Measured") if bar_above else seen.of, bar_above),
     }
     (x, y), odd, hover = plane.tried.T, seen.suspicious, seen.hover
+    symbols = _symbols(np.zeros_like(seen.side), seen.side)
     return [
-        dots(x, y, numbers(seen.value), hover=hover.tolist(), **scale),
+        dots(x, y, numbers(seen.value), hover=hover.tolist(), symbol=symbols, **scale),
         dots(x[odd], y[odd], RED, hover=hover[odd].tolist(), symbol="diamond-open", size=13),
     ]
 
@@ -288,13 +329,13 @@ def effects(of: Quantity, shares: dict[str, float]) -> Json:
 def front(x: Readings, y: Readings, runs: list[int], across: Band, up: Band, joined: bool) -> Json:
     """`across` and `up` are the true results of the `runs` on the front."""
     wide, tall = span(x.sound, across.mean), span(y.sound, up.mean)
-    hover, order = [f"Run {run}" for run in x.run.tolist()], np.argsort(across.mean)
+    hover = [f"{first}, {second}" for first, second in zip(x.hover, y.amounts, strict=True)]
+    order, symbols = np.argsort(across.mean), _symbols(x.side, y.side)
     best = dots(
         across.mean, up.mean, ORANGE, "On the front", [f"Run {run}" for run in runs], size=10
     )
-    traces = [
-        dots(np.clip(x.value, *wide), np.clip(y.value, *tall), faint(GREY, 0.8), "Reading", hover)
-    ]
+    places = np.clip(x.value, *wide), np.clip(y.value, *tall)
+    traces = [dots(*places, faint(GREY, 0.8), "Reading", hover, symbol=symbols)]
     if joined:
         traces.append(line(across.mean[order], up.mean[order], faint(ORANGE, 0.5), width=1.5))
     best["error_x"] = bars(across.mean, across.low, across.high, ORANGE)
