@@ -143,3 +143,17 @@ def test_the_pages_behind_a_token_on_a_phone(page, tmp_path):
         assert fits_its_width(page)
         page.close()
     assert len(campaign.pending) == 1
+
+
+def test_a_censored_reading_is_typed_shown_and_mended(page, tmp_path):
+    campaign = sd.Campaign({"x": (0, 1)}, sd.Minimize("y"), path=tmp_path)
+    campaign.ask()
+    with served(tmp_path) as client:
+        page.goto(str(client.base_url))
+        page.locator("form.open [data-name=y]").fill("< 0.05")
+        page.locator("form.open [value=tell]").click()
+        page.locator("#runs td").filter(has_text="<0.05").click()
+        expect(page.locator("#mend [data-name=y]")).to_have_value("<0.05")
+        page.locator("#mend [data-name=y]").fill(">99")
+        page.locator("#mend [value=fix]").click()
+        expect(page.locator("#runs td").filter(has_text=">99")).to_have_count(1)
