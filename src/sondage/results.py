@@ -186,7 +186,7 @@ class Result:
         if self.detection_limit is None:
             raise SondageError(
                 f'{name} is "{words}", but has no detection_limit. '
-                'Give the result one, or write the limit itself, as in "<0.05".'
+                'Give the result one, or write a bound like "<0.05", or nan for a failed run.'
             )
         return Censored(self.detection_limit, -1)
 

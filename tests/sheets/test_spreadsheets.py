@@ -371,7 +371,7 @@ def test_a_changed_status_is_pointed_out(campaign, sondage, caplog):
 
 def test_a_word_for_a_result_says_what_to_write(campaign):
     with pytest.raises(sd.SondageError, match="nan for a failed run"):
-        campaign.tell(saved(CLEAN.replace("81", "n.d.")))
+        campaign.tell(saved(CLEAN.replace("81", "trace")))
 
 
 def test_one_rare_sign_does_not_hide_that_a_file_is_utf_8(sondage):
