@@ -19,6 +19,8 @@ MEMBERS = 8
 KNOWN = 0.01  # of the noise variance
 MOST = (1, 200, 60, 30)  # points of the front that bound the boxes, by the number of goals
 MARGIN = 1.0  # spreads: how far below the front's worst the volume is counted
+CLEAR = 2.0  # standard deviations of a difference: any less is a tie
+LOPSIDED = 4.0  # times what is lost in the tied goals, in spreads: a gain that is no trade-off
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,26 @@ def undominated(values: np.ndarray) -> np.ndarray:
         kept.append(left[0])
         left = left[(values[left] > values[left[0]]).any(axis=1)]
     return np.array(kept, dtype=int)
+
+
+def unbeaten(values: np.ndarray, sds: np.ndarray) -> np.ndarray:
+    """The undominated rows, less those that only a tie keeps there. Their order is the same.
+
+    A row is beaten by one that leads it clearly in some column, and by far more than it trails in
+    the others, where the two cannot be told apart. Neighbours on a dense front trade like for like.
+    """
+    front, kept = undominated(values), list[int]()
+    # Whatever beats a row has a larger sum. Only kept rows judge, or ties would add up in a chain.
+    for row in front[np.argsort(-values[front].sum(axis=1))]:
+        leads = values[kept] - values[row]
+        margins = CLEAR * np.hypot(sds[kept], sds[row])
+        losses = np.maximum(-leads, 0)
+        is_no_worse = (losses <= margins).all(axis=1)
+        needed = np.maximum(margins, LOPSIDED * losses.sum(axis=1, keepdims=True))
+        is_better = (leads > needed).any(axis=1)
+        if not (is_no_worse & is_better).any():
+            kept.append(row)
+    return front[np.isin(front, kept)]
 
 
 def boxes(front: np.ndarray, reference: np.ndarray) -> list[list[tuple[float, float]]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sondage.decide.acquisitions import Acquisition
 from sondage.decide.conclusions import Best, Conclusion, ParetoFront
-from sondage.decide.pareto import MARGIN, Aim, hypervolume_improvement, undominated
+from sondage.decide.pareto import MARGIN, Aim, hypervolume_improvement, unbeaten, undominated
 from sondage.decide.search import Found
 from sondage.decide.state import Proposal, State
 from sondage.decide.stopping import Advice, Stop, Tally
@@ -71,8 +71,10 @@ class Front(ByHypervolume):
         )
 
     def _members(self, state: State) -> np.ndarray:
-        """The eligible readings that no other is expected to beat in every goal."""
-        return state.eligible[undominated(self.utilities(state, state.settable[state.eligible]))]
+        """The eligible readings that no other is expected to beat in every goal, ties aside."""
+        points = state.settable[state.eligible]
+        sds = [aim.model.mean_and_sd(state.encode(points))[1] for aim in self.aims(state)]
+        return state.eligible[unbeaten(self.utilities(state, points), np.column_stack(sds))]
 
     def conclude(self, state: State) -> Conclusion:
         return self.front(state)
