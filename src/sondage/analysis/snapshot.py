@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sondage.analysis.spans import SET_ASIDE
 from sondage.analysis.spending import Spending
 from sondage.checks import within
 from sondage.decide.limits import Limit, Limits
@@ -25,7 +26,6 @@ from sondage.surrogate.blueprint import Told
 from sondage.surrogate.models import Known, Models, Observed, working
 
 UNMADE = (*WAITING, "cancelled")
-SET_ASIDE = ("excluded", "cancelled")
 
 
 class Snapshot:

@@ -38,15 +38,15 @@ def _unsatisfiable(rules: Sequence[Rule], alone: Sequence[Rule], what: str) -> S
 
 def distances(space: Space, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The largest gap in any variable, as a share of its range; another choice counts 1 or more."""
-    return scipy.spatial.distance.cdist(space.encode(a), space.encode(b), "chebyshev")
+    return scipy.spatial.distance.cdist(space.shares(a), space.shares(b), "chebyshev")
 
 
 def clearance(space: Space, points: np.ndarray, taken: np.ndarray) -> np.ndarray:
     """The distance from each point to the nearest of those taken."""
     if len(points) * len(taken) <= DENSE_UP_TO:
         return distances(space, points, taken).min(axis=1, initial=np.inf)
-    tree = scipy.spatial.KDTree(space.encode(taken), balanced_tree=False)
-    gaps, _ = tree.query(space.encode(points), p=np.inf)
+    tree = scipy.spatial.KDTree(space.shares(taken), balanced_tree=False)
+    gaps, _ = tree.query(space.shares(points), p=np.inf)
     return gaps
 
 
@@ -79,10 +79,12 @@ class Listed:
         if len(self.points) <= SHUFFLE_UP_TO:
             return rng.permutation(self.points)
         drawn = rng.choice(self.points, min(count, len(self.points)), replace=False)
-        codes = self.space.encode(drawn)
+        shares = self.space.shares(drawn)
         # Those nearest to an even sequence come first, as a random few would clump.
-        places = codes.min(axis=0) + np.ptp(codes, axis=0) * _even(len(self.space), len(drawn), rng)
-        gaps, nearest = scipy.spatial.KDTree(codes).query(places, eps=0.5)
+        places = shares.min(axis=0) + np.ptp(shares, axis=0) * _even(
+            len(self.space), len(drawn), rng
+        )
+        gaps, nearest = scipy.spatial.KDTree(shares).query(places, eps=0.5)
         order = np.append(nearest[gaps <= 3 * np.quantile(gaps, 0.25)], np.arange(len(drawn)))
         _, first = np.unique(order, return_index=True)
         return drawn[order[np.sort(first)]]
@@ -94,13 +96,13 @@ class Listed:
         return self.nearest(_nudged(self.space, centres, radii, rng))
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
-        _, nearest = self._tree.query(self.space.encode(points))
+        _, nearest = self._tree.query(self.space.shares(points))
         return self.points[nearest]
 
     @cached_property
     def _tree(self) -> "scipy.spatial.KDTree":
         return scipy.spatial.KDTree(
-            self.space.encode(self.points), balanced_tree=False, compact_nodes=False
+            self.space.shares(self.points), balanced_tree=False, compact_nodes=False
         )
 
     def middle(self) -> np.ndarray:
@@ -118,15 +120,15 @@ class Region:
         allowed = self.space.holds(points) & obeys(self.rules, points)
         stepped = np.isfinite(self.space.counts)
         if stepped.any():
-            rounded = self.space.decode(self.space.encode(points))
+            rounded = self.space.at(self.space.shares(points))
             allowed &= (rounded == points)[:, stepped].all(axis=1)
         return allowed
 
     def _place(self, uniform: np.ndarray) -> np.ndarray:
         return self.equations.solve(self.space.spread(uniform))
 
-    def _decode(self, codes: np.ndarray) -> np.ndarray:
-        return self.equations.solve(self.space.decode(codes))
+    def _at(self, shares: np.ndarray) -> np.ndarray:
+        return self.equations.solve(self.space.at(shares))
 
     @cached_property
     def pool(self) -> np.ndarray:
@@ -165,14 +167,14 @@ class Region:
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """The points as they could be set. They may still break a rule."""
-        return self._decode(self.space.encode(points))
+        return self._at(self.space.shares(points))
 
     def _edge(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
-        near, far = self.space.encode(inside), self.space.encode(outside)
-        inside = self._decode(near)
+        near, far = self.space.shares(inside), self.space.shares(outside)
+        inside = self._at(near)
         for _ in range(BISECTIONS):
             halfway = np.where(self.space.is_choice, near, (near + far) / 2)
-            points = self._decode(halfway)
+            points = self._at(halfway)
             good = obeys(self.rules, points)
             near[good], inside[good] = halfway[good], points[good]
             far[~good] = halfway[~good]
@@ -180,10 +182,10 @@ class Region:
 
     def middle(self) -> np.ndarray:
         """The middle of the ranges or, where a rule forbids that, of the feasible points."""
-        centre = self._decode(np.where([self.space.is_choice], 0, 0.5))
+        centre = self._at(np.where([self.space.is_choice], 0, 0.5))
         if not self.allows(centre)[0]:
-            mean = np.where([self.space.is_choice], 0, self.space.encode(self.pool).mean(axis=0))
-            centre = self._decode(mean)
+            mean = np.where([self.space.is_choice], 0, self.space.shares(self.pool).mean(axis=0))
+            centre = self._at(mean)
         return centre[0] if self.allows(centre)[0] else _nearest_to_mean(self.space, self.pool)
 
 
@@ -224,13 +226,13 @@ def _keys(points: np.ndarray) -> list[bytes]:
 def _nudged(
     space: Space, centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Normal steps in the codes. Those seldom move a coarse variable, so it is also redrawn."""
+    """Normal steps in the shares. Those seldom move a coarse variable, so it is also redrawn."""
     # Half of the steps move only a variable or two: among many, that is what finds a way up.
     share = np.where(rng.random((len(centres), 1)) < 0.5, 1, FEW_MOVED / len(space))
     moved = rng.random(centres.shape) < share
     radii = radii * np.sqrt(len(space) / np.maximum(moved.sum(axis=1, keepdims=True), 1))
     steps = radii * rng.normal(size=centres.shape) * (moved & ~space.is_choice)
-    points = space.decode(space.encode(centres) + steps)
+    points = space.at(space.shares(centres) + steps)
     coarse = space.is_choice | (space.counts <= COARSE)
     if coarse.any():
         redrawn = coarse & (rng.random(centres.shape) < REDRAWN / len(space))
@@ -239,5 +241,5 @@ def _nudged(
 
 
 def _nearest_to_mean(space: Space, points: np.ndarray) -> np.ndarray:
-    codes = space.encode(points)[:, ~space.is_choice]
-    return points[np.argmin(((codes - codes.mean(axis=0)) ** 2).sum(axis=1))]
+    shares = space.shares(points)[:, ~space.is_choice]
+    return points[np.argmin(((shares - shares.mean(axis=0)) ** 2).sum(axis=1))]

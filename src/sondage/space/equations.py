@@ -34,8 +34,8 @@ class Equations:
         for rule, systems in self.branches:
             broken = np.flatnonzero(rule.violation(points) > 0)
             options = np.array([system.solve(points[broken]) for system in systems])
-            codes = self.space.encode(points[broken])
-            moves = [np.abs(self.space.encode(option) - codes).sum(axis=1) for option in options]
+            shares = self.space.shares(points[broken])
+            moves = [np.abs(self.space.shares(option) - shares).sum(axis=1) for option in options]
             # The branch that comes closest to holding, and of equals the nearest.
             violations = [rule.violation(option) for option in options]
             best = np.lexsort([moves, violations], axis=0)[0]

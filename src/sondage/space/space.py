@@ -1,7 +1,8 @@
 """A space is the variables together, and converts between settings, points and codes.
 
 Settings are what people read: a mapping of names to numbers and words. Points are rows of values,
-one column for each variable. Codes are the points as a model sees them.
+one column for each variable. Codes are the points as a model sees them, and shares are the points
+as a search does: from 0 to 1 across each range. The two differ only where a variable has a span.
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sondage.errors import SondageError
-from sondage.space.variables import Choice, Variable
+from sondage.space.variables import Choice, Real, Variable
 
 Settings = dict[str, Any]
 
@@ -21,12 +22,21 @@ GRID_EXCESS = 100  # a grid may have at most this many times the points asked fo
 
 
 class Space:
-    """`pinned` holds some variables at a value, as a context does. Their codes stay as they are."""
+    """`pinned` holds some variables at a value, as a context does. Their codes stay as they are.
+
+    `spans` are the wider ranges that some variables are encoded by, as runs lie far outside them.
+    """
 
     def __init__(
-        self, variables: Mapping[str, Variable], pinned: Mapping[str, float] | None = None
+        self,
+        variables: Mapping[str, Variable],
+        pinned: Mapping[str, float] | None = None,
+        spans: Mapping[str, Real] | None = None,
     ) -> None:
-        self.variables = dict(variables)
+        self.variables, self.spans = dict(variables), dict(spans or {})
+        self.encoded: dict[str, Variable] = {**self.variables, **self.spans}
+        # A single value has no width to take a share of, so its span tells the runs apart.
+        self._measures = {k: self.encoded[k] if v.count == 1 else v for k, v in variables.items()}
         self.pins = np.array([(pinned or {}).get(name, np.nan) for name in variables])
         self.is_pinned = ~np.isnan(self.pins)
         self._any_pinned = bool(pinned)
@@ -40,31 +50,41 @@ class Space:
     def __len__(self) -> int:
         return len(self.variables)
 
-    def _each(self, array: np.ndarray, act: Callable[[Variable, np.ndarray], Any]) -> np.ndarray:
-        columns = zip(self.variables.values(), array.T, strict=True)
-        return np.array([act(variable, column) for variable, column in columns]).T
-
     def encode(self, points: np.ndarray) -> np.ndarray:
-        return self._each(points, lambda variable, values: variable.encode(values))
+        return _each(self.encoded, points, lambda variable, values: variable.encode(values))
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        return self.pin(self._each(codes, lambda variable, column: variable.decode(column)))
+        """The nearest points that can be set."""
+        shares = codes.astype(float)
+        for i, (name, variable) in enumerate(self.variables.items()):
+            if span := self.spans.get(name):
+                shares[:, i] = variable.encode(span.unrounded(codes[:, i]))
+        return self.at(shares)
+
+    def shares(self, points: np.ndarray) -> np.ndarray:
+        return _each(self._measures, points, lambda variable, values: variable.encode(values))
+
+    def at(self, shares: np.ndarray) -> np.ndarray:
+        """The nearest points that can be set."""
+        points = _each(self.variables, shares, lambda variable, column: variable.decode(column))
+        return self.pin(points)
 
     def spread(self, uniform: np.ndarray) -> np.ndarray:
-        return self.pin(self._each(uniform, lambda variable, column: variable.spread(column)))
+        points = _each(self.variables, uniform, lambda variable, column: variable.spread(column))
+        return self.pin(points)
 
     def holds(self, points: np.ndarray) -> np.ndarray:
-        inside = self._each(points, lambda variable, values: variable.holds(values))
+        inside = _each(self.variables, points, lambda variable, values: variable.holds(values))
         return np.asarray(np.where(self.is_pinned, points == self.pins, inside).all(axis=1))
 
     def tidied(self, points: np.ndarray) -> np.ndarray:
         """Values that miss a step or a bound only by a float32's rounding are put on it."""
-        codes = self.encode(points)
-        nearest = self.decode(codes)
+        shares = self.shares(points)
+        nearest = self.at(shares)
         largest = np.abs(nearest).max(axis=0, initial=0)
         close = np.isclose(points, nearest, rtol=ROUNDING, atol=1e-12 * largest)
-        close &= np.abs(self.encode(nearest) - codes) < MOST_TIDIED
-        stepped_or_outside = np.isfinite(self.counts) | (np.abs(codes - 0.5) > 0.5)
+        close &= np.abs(self.shares(nearest) - shares) < MOST_TIDIED
+        stepped_or_outside = np.isfinite(self.counts) | (np.abs(shares - 0.5) > 0.5)
         return np.where(close & stepped_or_outside, nearest, points)
 
     def all_points(self) -> np.ndarray:
@@ -111,6 +131,13 @@ class Space:
     def require(self, given: Mapping[str, Any]) -> None:
         if missing := [name for name in self.variables if name not in given]:
             raise SondageError(f"No setting is given for {', '.join(missing)}.")
+
+
+def _each(
+    variables: Mapping[str, Variable], array: np.ndarray, act: Callable[[Variable, np.ndarray], Any]
+) -> np.ndarray:
+    columns = zip(variables.values(), array.T, strict=True)
+    return np.array([act(variable, column) for variable, column in columns]).T
 
 
 def _values(variable: Variable, cells: Sequence[Any], name: str) -> np.ndarray:

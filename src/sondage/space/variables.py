@@ -1,6 +1,6 @@
 """A variable is a number in a range, one of some listed numbers, or a choice.
 
-A value is a float in the user's units, or the index of a choice. Its code is what a model sees:
+A value is a float in the user's units, or the index of a choice. Its code is
 0 to 1 across the range, or again the index.
 """
 
@@ -18,6 +18,7 @@ from sondage.lazy import cached_property
 DIGITS = 4  # a variable with no step is rounded to between 10⁴ and 10⁵ parts of its range
 STRAY = 0.5  # a told setting further outside its range than this share of it is a likely typo
 SLIP = 2.0  # so is one beyond a logarithmic range by more than this factor
+SINGLE = float(np.finfo(np.float32).eps)  # of a value: what single precision may change it by
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,15 @@ class Real:
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """The nearest values that can be set."""
+        return self.rounded(self.unrounded(codes))
+
+    def unrounded(self, codes: np.ndarray) -> np.ndarray:
         codes = np.minimum(np.maximum(codes, 0), 1)
         if self.log:
             values = self.low * (self.high / self.low) ** codes
         else:
             values = self.low + (self.high - self.low) * codes
-        return self.rounded(np.where(codes == 1, self.high, values))
+        return np.where(codes == 1, self.high, values)
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
         if self.low == self.high:
@@ -112,11 +116,16 @@ class Real:
     def setting(self, value: float) -> float | str:
         return value
 
+    def is_far(self, values: np.ndarray) -> np.ndarray:
+        """Which values lie well outside the range. If it is a single value, any other does."""
+        if self.low == self.high:
+            return np.abs(values - self.low) > SINGLE * abs(self.low)
+        return np.abs(self.encode(values) - 0.5) > 0.5 + STRAY
+
     def refuse_typo(self, value: float, name: str) -> None:
         if self.low == self.high:
-            far = abs(value - self.low) > STRAY * abs(self.low) > 0
-        else:
-            far = abs(float(self.encode(np.array(value))) - 0.5) > 0.5 + STRAY
+            return  # with no width, nothing says how far is too far
+        far = bool(self.is_far(np.array(value)))
         # Half of a logarithmic range may be many decades, and a slipped point is only one.
         far = far or (self.log and not self.low / SLIP <= value <= self.high * SLIP)
         if far:
@@ -196,6 +205,9 @@ class Levels:
 
     def setting(self, value: float) -> float | str:
         return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+    def is_far(self, values: np.ndarray) -> np.ndarray:
+        return self.range.is_far(values)
 
     def refuse_typo(self, value: float, name: str) -> None:
         self.range.refuse_typo(value, name)

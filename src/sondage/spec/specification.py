@@ -1,6 +1,7 @@
 """The specification: all that a user says about a campaign, checked."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from functools import lru_cache
@@ -26,7 +27,7 @@ from sondage.results import Result, noise_names
 from sondage.space.domains import Domain, domain
 from sondage.space.rules import Rule, rule
 from sondage.space.space import Settings, Space
-from sondage.space.variables import Choice, Context, variable
+from sondage.space.variables import Choice, Context, Real, variable
 from sondage.spec.columns import Described, by_name, columns_of
 from sondage.surrogate.blueprint import Blueprint
 from sondage.tables.cells import Columns
@@ -53,6 +54,7 @@ class Spec:
     goals: tuple[Goal, ...] = field(init=False)
     strategy: Strategy = field(init=False, repr=False)
     contexts: tuple[str, ...] = field(init=False)
+    spans: Mapping[str, Real] = field(init=False, default_factory=dict)  # see `spanning`
 
     def __post_init__(self) -> None:
         def settle(name: str, value: Any) -> None:
@@ -121,6 +123,10 @@ class Spec:
         # None means the default. The first two have none, and are refused with the usual message.
         return Spec(given.pop("variables", None), given.pop("goal", None), **given)
 
+    def spanning(self, spans: Mapping[str, Real]) -> "Spec":
+        """The same campaign, whose models see some variables across these wider ranges."""
+        return _spanning(self, tuple(spans.items())) if spans else self
+
     def _all_results(self) -> dict[str, Result]:
         """A goal's result need not be declared, unless it looks like a slip for one that is."""
         aimed = [goal.result for goal in self.goals]
@@ -184,7 +190,7 @@ class Spec:
 
     @cached_property
     def space(self) -> Space:
-        return Space(self.variables)
+        return Space(self.variables, spans=self.spans)
 
     @cached_property
     def parsed_rules(self) -> list[Rule]:
@@ -217,7 +223,7 @@ class Spec:
     def modelled(self) -> dict[str, Blueprint]:
         purposes = self.strategy.models(self.model, self.results, self.is_listed)
         return {
-            name: Blueprint.of(name, self.results[name], purpose, self.variables)
+            name: Blueprint.of(name, self.results[name], purpose, self.space.encoded)
             for name, purpose in purposes.items()
         }
 
@@ -238,7 +244,7 @@ class Spec:
             if isinstance(function, Absent):
                 function()
         if isinstance(self.cost, OwnCost):
-            here = self.space.decode(np.zeros((1, len(self.space))))
+            here = self.space.at(np.zeros((1, len(self.space))))
             self.cost.price(self.space)(here, here)
         if self.model != Model():
             self.modelled[self.goal.result].try_out()
@@ -262,7 +268,7 @@ class Spec:
         """Of a table of the variables that are chosen. A context is put in when it is known."""
         columns = self.columns(table)
         rows = len(next(iter(columns.values()), ()))
-        usual = self.space.settings(self.space.decode(np.zeros((1, len(self.space))))[0])
+        usual = self.space.settings(self.space.at(np.zeros((1, len(self.space))))[0])
         return self.space.points(columns | {name: [usual[name]] * rows for name in self.contexts})
 
     def candidate_columns(self) -> Columns:
@@ -283,8 +289,18 @@ OPTIONS = [f.name for f in fields(Spec) if f.init]
 
 
 @lru_cache(maxsize=8)
+def _spanning(spec: Spec, spans: tuple[tuple[str, Real], ...]) -> Spec:
+    """Kept, because what is worked out from a specification is known by its identity."""
+    other = copy(spec)
+    for derived in vars(other).keys() - {f.name for f in fields(Spec)}:
+        del vars(other)[derived]
+    vars(other)["spans"] = dict(spans)
+    return other
+
+
+@lru_cache(maxsize=8)
 def _domain_in(spec: Spec, values: tuple[float, ...]) -> Domain:
-    space = Space(spec.variables, dict(zip(spec.contexts, values, strict=True)))
+    space = Space(spec.variables, dict(zip(spec.contexts, values, strict=True)), spec.spans)
     return domain(space, spec.parsed_rules, spec.candidates)
 
 
