@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sondage.analysis.deadline import Background
 from sondage.analysis.snapshot import Snapshot
+from sondage.analysis.spans import spans
 from sondage.analysis.suggestions import asked_events
 from sondage.errors import SondageError
 from sondage.inference.threads import one_thread
@@ -60,6 +61,7 @@ class Asker:
         moment = spec, len(self.store.log.events), table.position
         if self._snapshot and self._snapshot[0] == moment:
             return self._snapshot[1]
+        spec = spec.spanning(spans(spec, table))
         if self._keys != (keys := _cache_keys(spec, table.last_ask)):
             saved = {name: self.store.log.cached(key) for name, key in keys.items()}
             beliefs = {k: spec.modelled[k].restored(data) for k, data in saved.items() if data}
@@ -94,7 +96,7 @@ class Asker:
             events = [replace(event, **tags) for event in asked_events(now, count, among)]
             change.events += request.signed(events)
             runs = [event.suggestion for event in events]
-            keys = _cache_keys(spec, events[-1].run)
+            keys = _cache_keys(now.spec, events[-1].run)
             if self.store.folder:
                 change.cache = {
                     keys[k]: belief.to_bytes() for k, belief in now.known.beliefs.items()
