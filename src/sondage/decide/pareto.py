@@ -20,7 +20,7 @@ KNOWN = 0.01  # of the noise variance
 MOST = (1, 200, 60, 30)  # points of the front that bound the boxes, by the number of goals
 MARGIN = 1.0  # spreads: how far below the front's worst the volume is counted
 CLEAR = 2.0  # standard deviations of a difference: any less is a tie
-LOPSIDED = 4.0  # times what is lost in the tied goals, in spreads: a gain that is no trade-off
+LOPSIDED = 6.0  # times what is lost in the tied goals, in spreads: a gain that is no trade-off
 
 
 @dataclass(frozen=True)
