@@ -19,6 +19,7 @@ from sondage.inference.belief import SUSPECT
 from sondage.lazy import cached_property
 from sondage.results import noise_names, side_of
 from sondage.space.domains import Domain, distances
+from sondage.space.space import Settings
 from sondage.spec.specification import Spec
 from sondage.store.records import STATUSES, WAITING, Record
 from sondage.store.run_table import RunTable
@@ -35,7 +36,7 @@ class Snapshot:
 
     def _but(self, **changes: Any) -> "Snapshot":
         other = copy(self)
-        for stale in ("known", "state", "domain"):
+        for stale in ("known", "state", "domain", "account"):
             vars(other).pop(stale, None)
         vars(other).update(changes)
         return other
@@ -51,11 +52,43 @@ class Snapshot:
     @cached_property
     def domain(self) -> Domain:
         """In the context that was given, or else in that of the latest run."""
-        context, records = self._context, self.run_table.records
-        if context is None and self.spec.contexts and records:
-            latest = records[self.run_table.last_ask or max(records)].settings
-            context = {name: latest.get(name) for name in self.spec.contexts}
+        context = self._latest_context() if self._context is None else self._context
         return self.spec.domain if context is None else self.spec.domain_in(context)
+
+    def _latest_context(self) -> Settings | None:
+        records = self.run_table.records
+        if not (self.spec.contexts and records):
+            return None
+        latest = records[self.run_table.last_ask or max(records)].settings
+        return {name: latest.get(name) for name in self.spec.contexts}
+
+    @property
+    def context(self) -> Settings:
+        """The one that its answers are for. It is empty if there is none, or none yet."""
+        if self._context is None:
+            return self._latest_context() or {}
+        space = self.domain.space
+        pins = dict(zip(space.variables, space.pins.tolist(), strict=True))
+        return {name: space.variables[name].setting(pins[name]) for name in self.spec.contexts}
+
+    @cached_property
+    def account(self) -> Settings:
+        """The choices in the context. Only runs that share them count against the budget."""
+        return {k: v for k, v in self.context.items() if k in self.spec.choice_contexts}
+
+    def _is_counted(self, record: Record) -> bool:
+        return self.account.items() <= record.settings.items()
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Of the runs on this account, by status."""
+        return {k: sum(map(self._is_counted, records)) for k, records in self.by_status.items()}
+
+    @property
+    def spent(self) -> float:
+        """On this account."""
+        counted = np.array([self._is_counted(record) for record in self.spending.records], bool)
+        return float(self.spending.each[counted].sum())
 
     @cached_property
     def by_status(self) -> dict[str, list[Record]]:
@@ -196,8 +229,8 @@ class Snapshot:
     @property
     def tally(self) -> Tally:
         table, stop = self.run_table, self.spec.stop
-        made = len(table.records) - len(self.by_status["cancelled"])
-        spent = self.spending.total if stop.cost else 0.0
+        made = sum(count for status, count in self.counts.items() if status != "cancelled")
+        spent = self.spent if stop.cost else 0.0
         return Tally(stop, self.spec.design_size, made, spent, table.gains, table.errors)
 
     def advice(self) -> Advice:

@@ -27,11 +27,18 @@ class Spending:
         return cost and cost.price(self.spec.space)
 
     @property
-    def total(self) -> float:
+    def each(self) -> np.ndarray:
+        """What each of the runs has cost."""
         if isinstance(self.spec.cost, Learnt):
-            return sum(record.seconds for record in self.records)
+            return np.array([record.seconds for record in self.records])
         price, points = self.price, self.points
-        return float(price(np.vstack([points[:1], points[:-1]]), points).sum()) if price else 0.0
+        if price is None:
+            return np.zeros(len(points))
+        return price(np.vstack([points[:1], points[:-1]]), points)
+
+    @property
+    def total(self) -> float:
+        return float(self.each.sum())
 
 
 @lru_cache(maxsize=4)

@@ -120,8 +120,11 @@ def _findings(found: Findings) -> Summary:
     lines = [
         f"Best settings: {settings_text(best.at, spec)}",
         *(f"  Expected {k}: {v.show(spec.results[k])}" for k, v in estimates.items()),
-        f"  Best single reading: {best.observed:.12g} {spec.result.unit}".rstrip(),
     ]
+    if best.observed is not None:
+        reading = f"{best.observed:.12g} {spec.result.unit}".rstrip()
+        where = " in this context" if spec.contexts else ""
+        lines.append(f"  Best single reading{where}: {reading}")
     return Summary({"best": asdict(best)}, lines)
 
 
@@ -139,12 +142,15 @@ def doubted(found: Findings) -> list[str]:
 
 
 def counts_of(now: Snapshot) -> dict[str, int]:
-    return {status: len(records) for status, records in now.by_status.items() if records}
+    return {status: count for status, count in now.counts.items() if count}
 
 
 def counts_text(now: Snapshot) -> str:
     counted = ", ".join(f"{count} {status}" for status, count in counts_of(now).items())
-    return f"Runs: {counted or 'none yet'}."
+    which = f" with {settings_text(now.account, now.spec)}" if now.account else ""
+    elsewhere = len(now.run_table.records) - sum(now.counts.values())
+    others = f" In other contexts: {elsewhere}." if elsewhere else ""
+    return f"Runs{which}: {counted or 'none yet'}.{others}"
 
 
 def rows_of(table: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
@@ -163,14 +169,14 @@ def overview(table: Mapping[str, list[Any]], spec: Spec) -> Summary:
 
 def status(found: Findings, advice: Advice) -> Summary:
     now, (answer, findings) = found.now, _findings(found)
-    spent = now.spending.total if now.spec.cost else None
+    spent = now.spent if now.spec.cost else None
     lines = [counts_text(now), *findings]
     lines += [] if spent is None else [f"Cost so far: {spent:.4g}."]
     for listed in (waiting(now), lacking(now), doubted(found)):
         lines += shortened(listed, "There are more like these: an export has them all.")
     lines.append(f"{'Stop' if advice.stop else 'Go on'}. {advice.reason}")
     data = {
-        "runs": len(now.run_table.records),
+        "runs": sum(now.counts.values()),
         "counts": counts_of(now),
         **dict.fromkeys(["best", "front", "region"]),
         **answer,

@@ -18,6 +18,7 @@ from sondage.space.variables import Choice, Real, Variable
 Settings = dict[str, Any]
 
 ROUNDING, MOST_TIDIED = 1e-6, 1e-3  # what a float32 may miss by: of the value, and of the range
+NEAR_PIN = 0.1  # of a range: a context this close to another counts as the same
 GRID_EXCESS = 100  # a grid may have at most this many times the points asked for
 
 
@@ -46,6 +47,11 @@ class Space:
 
     def pin(self, points: np.ndarray) -> np.ndarray:
         return np.where(self.is_pinned, self.pins, points) if self._any_pinned else points
+
+    def near_pins(self, points: np.ndarray) -> np.ndarray:
+        """Which points have the pinned choices, and about the pinned numbers."""
+        gaps = np.abs(self.shares(points) - self.shares(self.pin(points)))
+        return np.asarray((gaps <= NEAR_PIN).all(axis=1))
 
     def __len__(self) -> int:
         return len(self.variables)

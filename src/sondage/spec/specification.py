@@ -200,6 +200,11 @@ class Spec:
     def domain(self) -> Domain:
         return domain(self.space, self.parsed_rules, self.candidates)
 
+    @property
+    def choice_contexts(self) -> list[str]:
+        """Each of their levels has a budget of its own. A number may differ in every run."""
+        return [name for name in self.contexts if isinstance(self.variables[name], Choice)]
+
     def domain_in(self, context: Mapping[str, Any]) -> Domain:
         like(context, Mapping, "context", '{"humidity": 40}')
         context = by_name(context, self.described)
