@@ -11,10 +11,10 @@ from sondage.results import Estimate
 
 @dataclass(frozen=True)
 class Best(Estimate):
-    """The settings expected to do best. `observed` is the best raw reading, wherever it was."""
+    """The settings expected to do best. `observed` is the best raw reading in this context."""
 
     at: dict[str, Any]
-    observed: float
+    observed: float | None  # None if the context has no run yet
     others: dict[str, Estimate]  # the limited results there
 
 

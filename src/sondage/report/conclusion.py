@@ -90,9 +90,10 @@ def _best(best: Best, sections: Sections) -> Answer:
         f"probability between {shown(best.low, best.sd)} and {result.show(best.high, best.sd)}."
     )
     remarks = [f"Expected {k} there: {v.show(spec.results[k])}." for k, v in best.others.items()]
-    remarks.append(
-        f"The best single reading was {result.show(best.observed, best.sd)}, with its noise."
-    )
+    if best.observed is not None:
+        remarks.append(
+            f"The best single reading was {result.show(best.observed, best.sd)}, with its noise."
+        )
     margin = result.show(float(f"{leeway.margin:.2g}"))
     loss = f"{name} should suffer by under {margin}, which is the answer's own uncertainty"
     footnote = f"About as good: change that setting alone, and {loss}."

@@ -45,8 +45,7 @@ def checkpoints(runs: int) -> list[int]:
 
 def context_of(now: Snapshot) -> Mapping[str, Any]:
     """The context that its answers are for."""
-    pins = dict(zip(now.spec.variables, now.domain.space.pins.tolist(), strict=True))
-    return {name: now.spec.variables[name].setting(pins[name]) for name in now.spec.contexts}
+    return now.context
 
 
 class Hindsight:

@@ -135,12 +135,14 @@ class Optimum(Strategy):
 
     def best(self, state: State) -> Best:
         require_limits_met(state)
-        goal, point, met = self.goals[0], self.decision(state), state.history.met
-        readings = state.models.observed[goal.result].values[met | ~met.any()]
+        goal, point = self.goals[0], self.decision(state)
+        here = state.domain.space.near_pins(state.history.tried)
+        met = here & state.history.met
+        readings = state.models.observed[goal.result].values[met if met.any() else here]
         return Best(
             **vars(state.estimate(goal.result, point, SELECTION)),
             at=state.domain.space.settings(point),
-            observed=float(readings[goal.merit(readings).argmax()]),
+            observed=float(readings[goal.merit(readings).argmax()]) if here.any() else None,
             others={name: state.estimate(name, point) for name in state.models.measured[1:]},
         )
 
