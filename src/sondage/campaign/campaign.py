@@ -328,13 +328,23 @@ class Campaign:
         with presence.present(self.path) as loop, spreading(pool):
             tags: dict[str, Any] = {"loop": loop, "in_order": True if pool else None}
 
-            def ask() -> Run:
-                known = context() if callable(context) else context
+            def situation() -> Situated:
+                return context() if callable(context) else context
+
+            def ask(known: Situated) -> Run:
                 offered = among() if among else None
                 return self._asker.ask(1, offered, known, self.deadline, **tags)[0]
 
             return Loop(
-                self._asker, measure, ask, left, int(workers), progress, pause_on_outlier, pool
+                self._asker,
+                measure,
+                situation,
+                ask,
+                left,
+                int(workers),
+                progress,
+                pause_on_outlier,
+                pool,
             ).run()
 
     @one_thread()
@@ -387,19 +397,19 @@ class Campaign:
         return answers.check(now, now.spec.modelled_result(result))
 
     @one_thread()
-    def advice(self) -> Advice:
+    def advice(self, context: Situated = None) -> Advice:
         """Whether to stop, and why."""
-        return self._asker.now().advice()
+        return self._asker.now().in_context(context).advice()
 
     @one_thread()
-    def stop_is_met(self) -> Advice | None:
+    def stop_is_met(self, context: Situated = None) -> Advice | None:
         """The advice, if `stop` would end a loop now. It is quick when there is no doubt."""
-        return self._asker.now().stop_is_met()
+        return self._asker.now().in_context(context).stop_is_met()
 
     @one_thread()
-    def status(self, advice: Advice | None = None) -> wording.Summary:
+    def status(self, advice: Advice | None = None, context: Situated = None) -> wording.Summary:
         """What `sondage status` says: print it, or read its `data`. A loop has its own `advice`."""
-        found = Findings(self._asker.now())
+        found = Findings(self._asker.now().in_context(context))
         return wording.status(found, advice or found.advice)
 
     @cached_property

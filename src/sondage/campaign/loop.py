@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from sondage.campaign.asker import Asker
@@ -26,13 +26,15 @@ Started = tuple[Run, Spec]  # with the specification that it was asked under
 class Loop:
     asker: Asker
     measure: Callable[[Run], Any]
-    ask: Callable[[], Run]
+    context: Callable[[], Mapping[str, Any] | None]  # of the next run
+    ask: Callable[[Mapping[str, Any] | None], Run]
     left: float  # runs that may still be started
     workers: int
     progress: Callable[[Run, Mapping[str, Any]], None] | None
     pause_on_outlier: bool
     executor: Executor | None
     ending: Advice | None = None
+    judged_in: Mapping[str, Any] | None = None  # the context whose budget was last looked at
     failures: list[float] = field(default_factory=list)  # since the last good run
     suspects: set[int] = field(default_factory=set)
 
@@ -47,7 +49,7 @@ class Loop:
         else:
             self._in_parallel()
         with one_thread():
-            return self.ending or self.asker.now().advice()
+            return self.ending or self.asker.now().in_context(self.judged_in).advice()
 
     def _in_parallel(self) -> None:
         """Whatever goes wrong, measurements that are under way are awaited and recorded.
@@ -95,11 +97,16 @@ class Loop:
         return len(busy) > before
 
     def _start(self, worker: int, others_busy: bool) -> Started | None:
+        if self.ending or self.left < 1:
+            return None
+        # It is read once, and before it is known that a run follows only if it names the budget.
+        context, now = cache(self.context), self.asker.now()
+        self.judged_in = context() if now.spec.choice_contexts else None
         with one_thread():
-            if self.ending or self.left < 1 or (now := self.asker.now()).stop_is_met():
+            if now.in_context(self.judged_in).stop_is_met():
                 return None
         try:
-            run = self.ask()
+            run = self.ask(context())
         except Exhausted as error:
             self.ending = None if others_busy else Advice(True, str(error), 0.0)
             return None
