@@ -104,7 +104,31 @@ def rough(rng):
     return size, lambda x: np.cos(x @ waves.T + phases) @ sizes
 
 
-FAMILIES = {f.__name__: f for f in (kinetics, surface, bounds, peak, hills, ridge, plateau, rough)}
+def rippled(rng):
+    """A pointed hill with ripples on it, which no smooth kernel suits."""
+    size = rng.integers(2, 5)
+    top, decay = rng.uniform(0.2, 0.8, size), rng.uniform(2, 6)
+    turns, depth = 2 * np.pi * rng.uniform(3, 8), rng.uniform(0.02, 0.12)
+
+    def formula(x):
+        distance = np.sqrt(((x - top) ** 2).mean(axis=1))
+        return np.exp(-decay * distance) + depth * np.cos(turns * (x - top)).mean(axis=1)
+
+    return size, formula
+
+
+def sparse(rng):
+    """Several optima in a few of 6 to 10 variables. The rest hardly matter."""
+    few, formula = hills(rng)
+    size = rng.integers(6, 11)
+    active, slopes = rng.permutation(size)[:few], rng.normal(0, 0.03, size)
+    return size, lambda x: formula(x[:, active]) + x @ slopes
+
+
+FAMILIES = {
+    family.__name__: family
+    for family in (kinetics, surface, bounds, peak, hills, rippled, sparse, ridge, plateau, rough)
+}
 
 
 def generator(*names):

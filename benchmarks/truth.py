@@ -37,8 +37,7 @@ class Trial:
             self.instruments["impurity"], self.limit = self._impurity(kind, family, seed)
             results["impurity"] = sd.Result(at_most=self.limit)
         self.names = [f"x{i}" for i in range(self.size)]
-        self.best = self.sign * self._highest(lambda x: self.sign * self.y.truth(x, RUNS))
-        self.range = abs(self.best - -self.sign * self._highest(self._badness))
+        self.range = sum(self._highest(lambda x, s=s: s * self.y.truth(x, RUNS)) for s in (1, -1))
         self.campaign = sd.Campaign(
             dict.fromkeys(self.names, (0.0, 1.0)),
             (sd.Maximize if self.sign > 0 else sd.Minimize)("y"),
@@ -46,9 +45,6 @@ class Trial:
             stop=sd.Stop(within=WITHIN * self.range) if HAS_WITHIN else None,
             seed=seed,
         )
-
-    def _badness(self, x):
-        return -self.sign * self.y.truth(x, RUNS)
 
     def _highest(self, function):
         return highest(function, self.size)

@@ -134,16 +134,20 @@ class Snapshot:
     def _results(self, name: str) -> np.ndarray:
         return np.array([record.results.get(name, np.nan) for record in self.done], float)
 
+    def _sides(self, name: str) -> np.ndarray:
+        return np.array([side_of(record.results.get(name)) for record in self.done], int)
+
     def _observed(self, name: str, codes: np.ndarray) -> Observed:
         y, sd, variance = map(self._results, [name, *noise_names([name])])
-        usable = self.spec.results[name].admits(y)
+        sides = self._sides(name)
+        usable = self.spec.results[name].admits(y, sides)
         stated = np.where(np.isnan(sd), variance, sd**2)[usable]
         kept = list(compress(self.done, usable))
         runs = [record.run for record in kept]
-        sides = np.array([side_of(record.results[name]) for record in kept], int)
         asked = np.array([record.asked is not None for record in kept], bool)
-        told = Told(np.array(runs, int), codes[usable], y[usable], stated, sides, asked)
-        return Observed(runs, told.values, stated, sides, self.spec.modelled[name].readings(told))
+        told = Told(np.array(runs, int), codes[usable], y[usable], stated, sides[usable], asked)
+        readings = self.spec.modelled[name].readings(told)
+        return Observed(runs, told.values, stated, told.sides, readings)
 
     @cached_property
     def models(self) -> Models:
@@ -192,7 +196,9 @@ class Snapshot:
     def _history(self) -> History:
         met = np.ones(len(self.done), bool)
         for name, (low, high) in self.spec.limited.items():
-            met &= (low <= self._results(name)) & (self._results(name) <= high)
+            readings, sides = self._results(name), self._sides(name)
+            met &= low <= np.where(sides < 0, -np.inf, readings)
+            met &= np.where(sides > 0, np.inf, readings) <= high
         has_travelled = self.spec.cost and self.spending.records
         return History(
             tried=self.tried,

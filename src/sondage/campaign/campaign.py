@@ -37,6 +37,7 @@ from sondage.store.history import history
 from sondage.store.log import StoredEventLog
 from sondage.store.store import Store
 from sondage.surrogate.checkup import Checks
+from sondage.surrogate.drift import Drift
 from sondage.surrogate.mixture import Prediction
 from sondage.surrogate.models import Known
 from sondage.tables.cells import Columns
@@ -389,6 +390,12 @@ class Campaign:
         if below is above is None:
             return state.strategy.region(state)
         return Region(state.problem.result, below=below, above=above).found(state)  # type: ignore[arg-type]
+
+    @one_thread()
+    def drift(self, result: str | None = None, context: Situated = None) -> Drift | None:
+        """How a result has changed at the best settings since the first run; None if it has not."""
+        now = self._asker.now().in_context(context)
+        return now.state.drift(now.spec.modelled_result(result))
 
     @one_thread()
     def check(self, result: str | None = None) -> Checks:

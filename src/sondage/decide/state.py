@@ -14,6 +14,7 @@ from sondage.errors import SondageError
 from sondage.lazy import cached_property
 from sondage.results import Estimate, Result
 from sondage.space.domains import Domain, Listed, clearance, settable
+from sondage.surrogate.drift import Drift
 from sondage.surrogate.models import Models
 from sondage.surrogate.surrogate import Surrogate
 from sondage.surrogate.survey import Sites
@@ -121,6 +122,14 @@ class State:
     def estimate(self, name: str, point: np.ndarray) -> Estimate:
         return self.models.of(name).estimate(self.encode(point[None])[0])
 
+    @cached_property
+    def _landmarks(self) -> np.ndarray:
+        return self.encode(self.strategy.landmarks(self))
+
+    def drift(self, name: str) -> Drift | None:
+        model = self.models.of(name)
+        return model.drift(self._landmarks) if model.has_changed else None
+
     @property
     def is_exact(self) -> np.ndarray:
         """For each reading: is its stated noise 0?"""
@@ -143,8 +152,8 @@ class State:
     @property
     def contenders(self) -> np.ndarray:
         """Those of them that stand highest, unless a context makes their heights irrelevant."""
-        runs = self.eligible
-        if len(runs) <= CONTENDERS or self.domain.space.is_pinned.any():
+        runs, space = self.eligible, self.domain.space
+        if len(runs) <= CONTENDERS or space.is_pinned.any() or space.spans:
             return runs
         return top(runs, self.model.fitted[runs], CONTENDERS)
 

@@ -49,6 +49,12 @@ class Belief:
         cloud = replace(self.cloud, z=z[None], grades=grades[None], log_weights=np.zeros(1))
         return Belief(self.likelihood, cloud, self.leading)
 
+    @property
+    def chance_of_change(self) -> float:
+        """By a drift or a step."""
+        ageing = self.likelihood.process.ageing
+        return self.chance_of(*ageing.names) if ageing else 0.0
+
     def chance_of(self, *explanations: str) -> float:
         """That any of them is so."""
         theta, is_so = self.members.theta, np.zeros(len(self.weights), bool)

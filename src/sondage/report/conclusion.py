@@ -10,7 +10,7 @@ from sondage.report import wording
 from sondage.report.hindsight import context_of
 from sondage.report.sections import Sections
 from sondage.report.views.document import Answer, Setting, Table
-from sondage.results import Estimate, amount, limits_in_words, written
+from sondage.results import Estimate, amount, limits_in_words, side_of, written
 from sondage.space.variables import Choice
 from sondage.spec.specification import Spec
 from sondage.tables.cells import Columns
@@ -74,8 +74,10 @@ def _answer(sections: Sections) -> Answer:
 def _map(error: float | None, now: Snapshot) -> Answer:
     name, result = now.spec.goal.result, now.spec.result
     suspicious = now.models.of(name).suspicious
-    sound = now.models.observed[name].values[~suspicious | suspicious.all()]
-    low, high = shown(sound.min(), np.ptp(sound)), result.show(sound.max(), np.ptp(sound))
+    seen, sound = now.models.observed[name], ~suspicious | suspicious.all()
+    lowest, highest = seen.extreme(sound, np.negative), seen.extreme(sound, np.positive)
+    low = written(lowest) if side_of(lowest) else shown(lowest, highest - lowest)
+    high = result.show(highest, highest - lowest)
     typically = f", and has a typical error of {result.show(error)}" if error else ""
     sentence = f"The map of {name} rests on {len(now.done)} readings{typically}."
     return Answer(sentence, [f"The sound readings run from {low} to {high}."])

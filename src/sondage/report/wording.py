@@ -10,7 +10,7 @@ from sondage.decide.conclusions import FoundRegion, Statement
 from sondage.decide.stopping import Advice
 from sondage.parts import spelling
 from sondage.report.findings import Findings
-from sondage.results import Run, amount, written
+from sondage.results import Run, amount, spelt, written
 from sondage.spec.specification import Spec
 from sondage.store.intake import few
 
@@ -125,7 +125,7 @@ def _findings(found: Findings) -> Summary:
         reading = f"{best.observed:.12g} {spec.result.unit}".rstrip()
         where = " in this context" if spec.contexts else ""
         lines.append(f"  Best single reading{where}: {reading}")
-    return Summary({"best": asdict(best)}, lines)
+    return Summary({"best": asdict(best) | {"observed": spelt(best.observed)}}, lines)
 
 
 def doubted(found: Findings) -> list[str]:

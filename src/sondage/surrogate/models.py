@@ -12,6 +12,7 @@ from sondage.inference.advance import advance, extend
 from sondage.inference.belief import Belief
 from sondage.inference.readings import Readings
 from sondage.lazy import cached_property
+from sondage.results import sided
 from sondage.surrogate.blueprint import Blueprint
 from sondage.surrogate.classifier import classifier
 from sondage.surrogate.mixture import Mixture
@@ -42,6 +43,11 @@ class Observed(NamedTuple):
     @property
     def codes(self) -> np.ndarray:
         return self.readings.x
+
+    def extreme(self, among: np.ndarray, merit: Callable[[np.ndarray], np.ndarray]) -> float:
+        """Of some of the readings, the one with most merit, as it was told."""
+        best = np.flatnonzero(among)[merit(self.values[among]).argmax()]
+        return sided(float(self.values[best]), int(self.sides[best]))
 
     @property
     def has_signal(self) -> bool:

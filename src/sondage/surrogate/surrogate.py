@@ -20,6 +20,7 @@ from sondage.results import Estimate
 from sondage.space.domains import Domain
 from sondage.surrogate import learnt
 from sondage.surrogate.checkup import Checks, checkup
+from sondage.surrogate.drift import LIKELY, Drift, drift
 from sondage.surrogate.mixture import Mixture, Prediction
 from sondage.surrogate.predictive import Flat
 from sondage.surrogate.sketch import Sketch
@@ -49,6 +50,14 @@ class Surrogate(Mixture):
         """At one point."""
         found = self.predict(x[None])
         return Estimate(*(float(v[0]) for v in (found.mean, found.sd, found.low, found.high)))
+
+    @property
+    def has_changed(self) -> bool:
+        return self.belief.chance_of_change >= LIKELY
+
+    def drift(self, x: np.ndarray) -> Drift:
+        """Of the mean response at these codes, since the first run."""
+        return drift(self.belief, x, np.array(self.runs))
 
     def survey(self, domain: Domain, earlier: Sites | None = None) -> Sites:
         """The leading member's posterior all over the domain."""

@@ -131,16 +131,19 @@ class Optimum(Strategy):
         """The point to recommend."""
         return state.search(DECIDING).decision()
 
+    def landmarks(self, state: State) -> np.ndarray:
+        return self.decision(state)[None] if self.has_best else super().landmarks(state)
+
     def best(self, state: State) -> Best:
         require_limits_met(state)
         goal, point = self.goals[0], self.decision(state)
         here = state.domain.space.near_pins(state.history.tried)
         met = here & state.history.met
-        readings = state.models.observed[goal.result].values[met if met.any() else here]
+        seen = state.models.observed[goal.result]
         return Best(
             **vars(state.estimate(goal.result, point)),
             at=state.domain.space.settings(point),
-            observed=float(readings[goal.merit(readings).argmax()]) if here.any() else None,
+            observed=seen.extreme(met if met.any() else here, goal.merit) if here.any() else None,
             others={name: state.estimate(name, point) for name in state.models.measured[1:]},
         )
 

@@ -23,6 +23,7 @@ from sondage.surrogate.blueprint import Purpose
 from sondage.surrogate.surrogate import Surrogate
 
 GOALS: dict[str, type["Goal"]] = {}  # by their keys in campaign.toml
+LANDMARKS = 16  # points that stand for the whole space
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,10 @@ class Strategy(ABC):
     def chances(self, name: str, model: Surrogate, codes: np.ndarray) -> dict[str, np.ndarray]:
         """Any probability that goes with the predictions of a result."""
         return {}
+
+    def landmarks(self, state: State) -> np.ndarray:
+        """The points at which a drift is stated."""
+        return state.domain.even(LANDMARKS, np.random.default_rng(0))[:LANDMARKS]
 
     def best(self, state: State) -> Best:
         raise SondageError("This goal has no best settings.")
