@@ -11,6 +11,7 @@ import numpy as np
 from sondage.analysis.spans import SET_ASIDE
 from sondage.analysis.spending import Spending
 from sondage.checks import within
+from sondage.decide.breaches import Breaches
 from sondage.decide.limits import Limit, Limits
 from sondage.decide.state import FAILURE_RADIUS, Failures, History, Problem, State
 from sondage.decide.stopping import Advice, Tally
@@ -211,12 +212,14 @@ class Snapshot:
 
     def _limits(self) -> Limits:
         spec, ready = self.spec, self.models.ready
-        on_results = [Limit(ready[k], *ends) for k, ends in spec.limited.items() if k in ready]
+        limited = {name: ends for name, ends in spec.limited.items() if name in ready}
+        on_results = [Limit(ready[name], *ends) for name, ends in limited.items()]
+        breaches = Breaches.of(self.models, limited, [record.run for record in self.done])
         if not (len(self._failures.informative) and self.done):
-            return Limits.thinned(spec.space, on_results, None)
+            return Limits.thinned(spec.space, on_results, None, breaches)
         worked, failed = map(spec.space.encode, (self.tried, self._failures.informative))
         classifier = working(spec.modelled[spec.goal.result], worked, failed)
-        return Limits.thinned(spec.space, on_results, Limit(classifier, 0, np.inf))
+        return Limits.thinned(spec.space, on_results, Limit(classifier, 0, np.inf), breaches)
 
     @cached_property
     def state(self) -> State:

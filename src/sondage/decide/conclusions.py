@@ -16,6 +16,7 @@ class Best(Estimate):
     at: dict[str, Any]
     observed: float | None  # None if the context has no run yet
     others: dict[str, Estimate]  # the limited results there
+    within_limits: float = 1.0  # the probability that they keep to their limits
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """The chance that a run works at all, and that its results keep to their limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from sondage.decide.breaches import Breaches
 from sondage.space.space import Space
 from sondage.surrogate.mixture import Mixture
 
@@ -27,13 +28,16 @@ class Limits:
     space: Space
     on_results: tuple[Limit, ...] = ()
     working: Limit | None = None
+    breaches: Breaches = field(default_factory=Breaches)
 
     @classmethod
-    def thinned(cls, space: Space, on_results: list[Limit], working: Limit | None) -> "Limits":
+    def thinned(
+        cls, space: Space, on_results: list[Limit], working: Limit | None, breaches: Breaches
+    ) -> "Limits":
         def few(limit: Limit) -> Limit:
             return limit._replace(mixture=limit.mixture.thinned(MEMBERS))
 
-        return cls(space, tuple(map(few, on_results)), few(working) if working else None)
+        return cls(space, tuple(map(few, on_results)), few(working) if working else None, breaches)
 
     def __bool__(self) -> bool:
         return bool(self.on_results or self.working)
@@ -46,16 +50,22 @@ class Limits:
             chance *= mixture.probability(self.space.encode(points), above, below)
         return chance
 
+    def kept(self, points: np.ndarray) -> np.ndarray:
+        """The chance of keeping to the limits. The results are taken to be independent."""
+        return self._chance(self.on_results, points) * ~self.breaches.bar(self.space, points)
+
+    def works(self, points: np.ndarray) -> np.ndarray:
+        return self._chance((self.working,), points)
+
     def chance(self, points: np.ndarray) -> np.ndarray:
-        """Of both. The results are taken to be independent."""
-        return self._chance((*self.on_results, self.working), points)
+        """Of both."""
+        return self.kept(points) * self.works(points)
 
     def likely(self, points: np.ndarray) -> np.ndarray:
         """The points that are worth a run; if none is, those that come closest."""
-        for limits, wanted in (((self.working,), LIKELY_TO_WORK), (self.on_results, WORTH_TRYING)):
-            if any(limits):
-                chance = self._chance(limits, points)
-                points = points[chance >= min(wanted, SHARE_TO_TRY * chance.max(initial=0))]
+        for chance_of, wanted in ((self.works, LIKELY_TO_WORK), (self.kept, WORTH_TRYING)):
+            chance = chance_of(points)
+            points = points[chance >= min(wanted, SHARE_TO_TRY * chance.max(initial=0))]
         return points
 
     def sure(self, points: np.ndarray) -> np.ndarray:
@@ -63,8 +73,11 @@ class Limits:
         return self.chance(points) >= SURE
 
     def eligible(self, tried: np.ndarray, met: np.ndarray) -> np.ndarray:
-        """Which tried points could be: while none is sure, the likeliest that `met` them."""
-        chance = self._chance(self.on_results, tried)
+        """Which tried points could be: while none is sure, the likeliest that `met` them.
+
+        An answer carries its chance, and is worded with a warning if it is not sure.
+        """
+        chance = self.kept(tried)
         if (chance >= SURE).any():
             return chance >= SURE
         return met & (chance >= SHARE_TO_RECOMMEND * chance[met].max(initial=0))

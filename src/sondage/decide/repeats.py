@@ -14,16 +14,30 @@ NEARBY = 0.1  # of a range: a look from further away says nothing of a sharp fea
 
 def too_good(state: State) -> Proposal | None:
     """A suspicious reading that would be the best if true: it may be a narrow peak."""
+    readings = state.model.possible_peaks(MAX_REPEATS)
+    return _repeat(state, readings, "looks too good to be true", "a narrow peak")
+
+
+def lone_breach(state: State) -> Proposal | None:
+    """A run that would be the best, but for a broken limit that the model cannot account for."""
+    if not len(doubted := state.limits.breaches.open):
+        return None
+    fitted = state.model.fitted
+    to_beat = fitted[state.eligible].max(initial=-np.inf)
+    readings = [i for i in doubted.tolist() if fitted[i] > to_beat]
+    return _repeat(state, readings, "broke a limit that it was not expected to", "a real edge")
+
+
+def _repeat(state: State, readings: list[int], doubt: str, if_true: str) -> Proposal | None:
+    """Of the first that can be run again."""
     model, tried, space = state.model, state.history.tried, state.where.space
-    for i in model.possible_peaks(MAX_REPEATS):
+    for i in readings:
         point = settable(state.where, tried[[i]])
         gaps = distances(space, point, np.vstack([tried[i], _barred(state)]))[0]
         if not np.isnan(point).any() and gaps[0] <= model.same_setting and (gaps[1:] > 0).all():
-            why = (
-                f"A repeat of run {model.runs[i]}, which looks too good to be true: "
-                "it is either a narrow peak or a bad reading."
-            )
-            return Proposal(point[0], "check", why, checks=model.runs[i])
+            run = model.runs[i]
+            why = f"A repeat of run {run}, which {doubt}: it is either {if_true} or a bad reading."
+            return Proposal(point[0], "check", why, checks=run, doubt=doubt)
     return None
 
 

@@ -94,13 +94,30 @@ class Search:
         usable: Filter = lambda points: points,
     ) -> Found:
         """The best of the points, and of rounds of ever smaller steps from the best few."""
+        points, scores = self._steps(score, points, radii, breadth, where, usable)
+        return Found(points[scores.argmax()], float(scores.max()))
+
+    def climbed(self, score: Score, points: np.ndarray) -> np.ndarray:
+        """The points, and those that a short climb from them passes."""
+        passed, _ = self._steps(score, points, LEADER_RADII, BREADTH, self.domain)
+        return passed
+
+    def _steps(
+        self,
+        score: Score,
+        points: np.ndarray,
+        radii: tuple[float, ...],
+        breadth: int,
+        where: Domain,
+        usable: Filter = lambda points: points,
+    ) -> tuple[np.ndarray, np.ndarray]:
         scores = score(points)
         for radius in radii:
             parents = top(points, scores, len(PARENT_RANKS))[PARENT_RANKS % len(points)]
             steps = usable(distinct(self._near(parents, breadth, radius, where)))
             if len(steps):
                 points, scores = np.vstack([points, steps]), np.append(scores, score(steps))
-        return Found(points[scores.argmax()], float(scores.max()))
+        return points, scores
 
     def _cheapest(
         self,

@@ -25,16 +25,17 @@ if TYPE_CHECKING:
 APART = 0.03  # of a range: open runs are kept this far apart while there is room
 FAILURE_RADIUS = 0.1  # of a range: the reach of a repeated failure, until a model knows better
 CONTENDERS = 128  # the best runs, which alone are weighed as decisions
-DECIDING, DESIGNING, SEARCHING = 1, 2, 3  # each has random numbers of its own
+DECIDING, DESIGNING, SEARCHING, WEIGHING = 1, 2, 3, 4  # each has random numbers of its own
 
 
 @dataclass(frozen=True)
 class Proposal:
     point: np.ndarray
-    motive: str  # design, centre, no signal, check, limits, gain, front, score or gap
+    motive: str  # design, centre, no signal, check, doubt, limits, gain, front, score or gap
     why: str
     gain: float | None = None  # in the best result, and in the user's units
     checks: int | None = None  # the run that a "check" repeats
+    doubt: str = ""  # what is wrong with that run
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,19 @@ class State:
     @cached_property
     def proposal(self) -> Proposal:
         return self.strategy.proposal(self)
+
+    @cached_property
+    def decision(self) -> np.ndarray:
+        return self.strategy.decision(self)
+
+    @cached_property
+    def remaining(self) -> float | None:
+        return self.strategy.remaining(self)
+
+    @property
+    def unit(self) -> float:
+        """What a spread of the readings is worth at the best of them, in the user's units."""
+        return float(self.model.frame.slope(self.model.fitted.max()))
 
     def after(self, proposal: Proposal) -> "State":
         """With the proposal open."""
@@ -146,6 +160,7 @@ class State:
         # A setting with nothing but suspicious readings has not been tried in earnest.
         sound = ~self.model.suspicious & ~np.isnan(self.settable[:, 0])
         if self.limits.on_results:
+            sound[self.limits.breaches.standing] = False
             sound[sound] = self.limits.eligible(self.settable[sound], self.history.met[sound])
         return np.flatnonzero(sound)
 
@@ -159,7 +174,7 @@ class State:
 
     def rng(self, purpose: int) -> np.random.Generator:
         seed, position = self.models.seed
-        if purpose == DECIDING:  # by the readings alone, or on a flat optimum an ask would move it
+        if purpose in (DECIDING, WEIGHING):  # by the readings alone, or an ask would move them
             return np.random.default_rng([seed, purpose, len(self.history.tried)])
         return np.random.default_rng([seed, position, purpose, len(self.history.pending)])
 

@@ -12,19 +12,21 @@ PATIENCE = 4  # one step's gain is small by chance too often to be believed alon
 class Stop:
     """Stop at a total of `runs` or of `cost`, or once there is little left to learn.
 
-    For an optimum, that is when a run should gain less than `gain_below`. For a map, it is when the
-    expected error is under `error_below`; for a region, that is the share of the space misplaced.
+    For an optimum, that is when the recommendation is `within` so much of it with a probability of
+    90 %, or when a run should gain less than `gain_below`. For a map, it is when the expected
+    error is under `error_below`; for a region, that is the share of the space misplaced.
     """
 
     runs: int | None = None
     cost: float | None = None
     gain_below: float | None = None
     error_below: float | None = None
+    within: float | None = None
 
     def __post_init__(self) -> None:
         if self.runs is not None:
             object.__setattr__(self, "runs", checks.whole(self.runs, "runs", 1))
-        for name in ("cost", "gain_below", "error_below"):
+        for name in ("cost", "gain_below", "error_below", "within"):
             if (given := getattr(self, name)) is not None:
                 object.__setattr__(self, name, checks.positive(given, name))
 
@@ -33,7 +35,8 @@ class Stop:
 class Advice:
     """`expected_gain` is that of the next run, in the result's units; None until it is known.
 
-    `error` is that of a map or a region, as `Stop` takes it.
+    `error` is that of a map or a region, as `Stop` takes it. `remaining` is how far the
+    recommendation may be from the optimum: with a probability of 90 %, no further.
     """
 
     stop: bool
@@ -41,6 +44,7 @@ class Advice:
     expected_gain: float | None = None
     error: float | None = None
     needs_attention: bool = False  # did a loop end on failures, or pause on an outlier?
+    remaining: float | None = None
 
 
 @dataclass(frozen=True)

@@ -50,17 +50,20 @@ class Belief:
         return Belief(self.likelihood, cloud, self.leading)
 
     @property
-    def chance_of_change(self) -> float:
-        """By a drift or a step."""
+    def changes(self) -> list[str]:
+        """The explanations by which the response would change with time."""
         ageing = self.likelihood.process.ageing
-        return self.chance_of(*ageing.names) if ageing else 0.0
+        return ageing.names if ageing else []
 
-    def chance_of(self, *explanations: str) -> float:
-        """That any of them is so."""
+    def have(self, *explanations: str) -> np.ndarray:
+        """Whether each member has any of them."""
         theta, is_so = self.members.theta, np.zeros(len(self.weights), bool)
         for name in theta.keys() & explanations:
             is_so |= theta[name][:, 0] > 0
-        return float(self.weights @ is_so)
+        return is_so
+
+    def chance_of(self, *explanations: str) -> float:
+        return float(self.weights @ self.have(*explanations))
 
     @property
     def exact(self) -> Posterior:

@@ -108,6 +108,11 @@ class Readings:
         agree = np.abs(self.y[run] - self.y[other]) <= AGREEMENT * np.abs(self._heights[run])
         return np.bincount(run), np.bincount(run, agree)
 
+    def at_setting(self, counted: np.ndarray) -> np.ndarray:
+        """For each run: how many of these are at its setting."""
+        run, other = self._twins
+        return np.bincount(run, counted[other])
+
     @cached_property
     def confirmed(self) -> np.ndarray:
         """Runs that their repeats bear out. These are real, however little the model likes them."""

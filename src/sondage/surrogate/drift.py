@@ -42,7 +42,7 @@ def drift(belief: Belief, x: np.ndarray, runs: np.ndarray) -> Drift:
     step = None
     if belief.chance_of(*(each.name for each in steps)) >= LIKELY:
         step = int(runs[max(steps, key=lambda each: belief.chance_of(each.name)).reading])
-    return Drift(change, sd, float(low), float(high), belief.chance_of_change, step)
+    return Drift(change, sd, float(low), float(high), belief.chance_of(*belief.changes), step)
 
 
 def _changes(belief: Belief, x: np.ndarray) -> np.ndarray:

@@ -6,11 +6,12 @@ What it inherits is the latent mixture, on which acquisitions have their closed 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from sondage.inference.belief import Belief
+from sondage.inference.explanations import BENDS
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.methods import HAND_OVER as HAND_OVER
 from sondage.inference.optima import Optimum, find_optima
@@ -28,6 +29,11 @@ from sondage.surrogate.survey import Sites, Survey
 
 SLOW_FROM = 1000  # readings: an exact prediction costs their square
 PEAK_READINGS = 3  # two gross errors agree by chance too often for a peak to rest on fewer
+
+
+class Question(NamedTuple):
+    words: str  # that follow the result's name
+    is_so: np.ndarray  # for each member
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +58,16 @@ class Surrogate(Mixture):
         return Estimate(*(float(v[0]) for v in (found.mean, found.sd, found.low, found.high)))
 
     @property
+    def questions(self) -> list[Question]:
+        """On which the members may disagree."""
+        return [
+            Question("is changing with time", self.belief.have(*self.belief.changes)),
+            Question("is on a curved scale", self.belief.have(*BENDS)),
+        ]
+
+    @property
     def has_changed(self) -> bool:
-        return self.belief.chance_of_change >= LIKELY
+        return self.belief.chance_of(*self.belief.changes) >= LIKELY
 
     def drift(self, x: np.ndarray) -> Drift:
         """Of the mean response at these codes, since the first run."""
@@ -98,6 +112,12 @@ class Surrogate(Mixture):
     @property
     def suspicious(self) -> np.ndarray:
         return self.belief.suspicious
+
+    def noise_sds(self) -> np.ndarray:
+        """Of each reading if it is sound, in the user's units."""
+        y, noise, _ = self.belief.likelihood.latent(self.members.theta)
+        blur = self.belief.likelihood.hidden.blur
+        return self.weights @ self.frames.scatter(y, np.maximum(noise - blur, 0))
 
     def possible_peaks(self, most_repeats: int) -> list[int]:
         """The doubted readings that would be the best if true, until repeats settle them."""

@@ -54,9 +54,9 @@ class Front(ByHypervolume):
 
     def require(self, acquisition: Acquisition, stop: Stop, is_listed: bool) -> None:
         super().require(acquisition, stop, is_listed)
-        if stop.gain_below:
+        if stop.gain_below or stop.within:
             raise SondageError(
-                "gain_below is in one result's units. With several goals, stop at runs."
+                "gain_below and within are in one result's units. With several goals, stop at runs."
             )
 
     def criterion(self, acquisition: Acquisition) -> str:
@@ -92,6 +92,8 @@ class Front(ByHypervolume):
             found = state.models.of(name).predict(state.encode(points))
             ends = {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
             columns |= {key: values.tolist() for key, values in ends.items()}
+        if state.limits.on_results:
+            columns["within_limits"] = state.limits.kept(points).tolist()
         return ParetoFront(columns)
 
     def weigh(self, state: State, tally: Tally) -> Advice:

@@ -43,9 +43,9 @@ class Mapper(Strategy):
     def require(self, acquisition: Acquisition, stop: Stop, is_listed: bool) -> None:
         if isinstance(acquisition, IMPROVEMENTS):
             raise SondageError(f"The {acquisition.title} needs a goal to maximise or minimise.")
-        if stop.gain_below:
+        if stop.gain_below or stop.within:
             raise SondageError(
-                "gain_below is for an optimum. A map or region stops at error_below."
+                "gain_below and within are for an optimum. A map or region stops at error_below."
             )
 
     def completed(self, model: Model, is_listed: bool) -> Model:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sondage.decide import repeats
+from sondage.decide import doubts, repeats
 from sondage.decide.acquisitions import EGU, Acquisition, ExpectedImprovement
 from sondage.decide.conclusions import Best, Conclusion, Gauge
 from sondage.decide.gain import improvement
+from sondage.decide.remaining import remaining
 from sondage.decide.search import top
-from sondage.decide.state import DECIDING, Proposal, State
+from sondage.decide.state import DECIDING, WEIGHING, Proposal, State
 from sondage.decide.stopping import Advice, Stop, Tally, gain_has_settled
 from sondage.decide.strategies.strategy import Goal, Strategy
 from sondage.errors import NoneWithinLimits, SondageError
@@ -20,10 +21,12 @@ from sondage.gp.means import MainEffects
 from sondage.gp.noise import Learnt
 from sondage.inference.model import Model
 from sondage.results import Result, limits_in_words
+from sondage.surrogate.mixture import Mixture
 
 NEGLIGIBLE = 1e-6  # of the readings' spread: a gain that is not worth a run
-DEFAULT_GAIN = 0.002  # of the readings' spread: below it, the advice is to stop
-VAGUE = 16.0  # an answer whose sd is this many times the threshold is not yet an answer
+SLIGHT = 0.1  # spreads, or some 3 % of the range: with less to be had, the advice is to stop
+LARGE = 10.0  # times `gain_below`: if more than this may be had, one run's small gain is no reason
+HOPE = 2.5  # standard deviations
 LIKELIEST, NO_CHANCE = 4, 1e-12  # runs near which the limits are sought; a chance that rounds to 0
 # Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
 # It then takes over part of the scatter that would be put down to noise.
@@ -57,6 +60,11 @@ class Objective(Goal):
     ) -> np.ndarray:
         """E max(0, utility − level)."""
         return improvement(means - levels, sds)
+
+    def hope(self, model: Mixture, x: np.ndarray) -> np.ndarray:
+        """A utility that is unlikely to be exceeded."""
+        means, sds = model.moments(x)
+        return model.weights @ (self.utility(model.frame, means, sds) + HOPE * sds)
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,7 @@ class Optimum(Strategy):
             raise SondageError(f'To {aim}, the acquisition must be "{wanted}-confidence-bound".')
         if stop.error_below:
             raise SondageError(
-                "error_below is for a map or region. An optimum stops at gain_below."
+                "error_below is for a map or region. An optimum stops at within or gain_below."
             )
 
     def completed(self, model: Model, is_listed: bool) -> Model:
@@ -102,6 +110,7 @@ class Optimum(Strategy):
     def propose(self, state: State) -> Iterator[Proposal | None]:
         if self.goals[0].is_sought:
             yield repeats.too_good(state)
+            yield repeats.lone_breach(state)
         if state.limits.on_results and not len(state.eligible):
             yield _within_limits(state)
         yield self.steer(state)
@@ -117,8 +126,9 @@ class Optimum(Strategy):
         if gainful is None:
             return None
         if is_a_gain:
-            is_negligible = gainful.score < NEGLIGIBLE * state.model.frame.spread
-            return None if is_negligible else for_gain(state, *gainful)
+            if gainful.score < NEGLIGIBLE * state.unit:
+                return None
+            return doubts.telling_apart(state, gainful.score) or for_gain(state, *gainful)
         if (chosen := search.highest(*within)) is None:
             return None
         why = state.largest(acquisition.title, f"{chosen.score:.4g}")
@@ -128,15 +138,14 @@ class Optimum(Strategy):
         return self.best(state)
 
     def decision(self, state: State) -> np.ndarray:
-        """The point to recommend."""
         return state.search(DECIDING).decision()
 
     def landmarks(self, state: State) -> np.ndarray:
-        return self.decision(state)[None] if self.has_best else super().landmarks(state)
+        return state.decision[None] if self.has_best else super().landmarks(state)
 
     def best(self, state: State) -> Best:
         require_limits_met(state)
-        goal, point = self.goals[0], self.decision(state)
+        goal, point = self.goals[0], state.decision
         here = state.domain.space.near_pins(state.history.tried)
         met = here & state.history.met
         seen = state.models.observed[goal.result]
@@ -145,39 +154,46 @@ class Optimum(Strategy):
             at=state.domain.space.settings(point),
             observed=seen.extreme(met if met.any() else here, goal.merit) if here.any() else None,
             others={name: state.estimate(name, point) for name in state.models.measured[1:]},
+            within_limits=float(state.limits.kept(point[None])[0]),
         )
 
     def may_stop(self, tally: Tally) -> bool:
-        return bool(tally.stop.gain_below)
+        return bool(tally.stop.gain_below or tally.stop.within)
 
     def gauge(self, state: State, stop: Stop) -> Gauge:
         caption = "What each run was expected to add to the best result."
-        return Gauge("gain", caption, state.result.unit, _threshold(state, stop))
+        return Gauge("gain", caption, state.result.unit, stop.gain_below)
 
     def advise(self, state: State, tally: Tally) -> Advice:
         proposal, limits = state.proposal, limits_in_words(state.problem.results)
         if proposal.checks is not None:
-            return Advice(
-                False, f"Run {proposal.checks} looks too good to be true, and needs a repeat."
-            )
+            return Advice(False, f"Run {proposal.checks} {proposal.doubt}, and needs a repeat.")
         if limits and not len(state.eligible) and proposal.motive in ("limits", "gap"):
             return Advice(False, f"No run keeps to the limits yet ({limits}), so one is sought.")
         return self.weigh(state, tally)
 
+    def remaining(self, state: State) -> float | None:
+        if not (self.has_best and len(state.eligible)):
+            return None
+        goal = self.goals[0]
+        return remaining(state.search(WEIGHING), state.decision, goal.merit, goal.hope)
+
     def weigh(self, state: State, tally: Tally) -> Advice:
-        """Whether the next run is worth making."""
-        expected, threshold = state.proposal.gain or 0.0, _threshold(state, tally.stop)
-        gain, limit = state.result.show(expected), state.result.show(threshold)
-        if not gain_has_settled({**tally.gains, len(state.history.tried): expected}, threshold):
-            caution = " That is low, but has not been so for long." if expected < threshold else ""
-            return Advice(False, f"The next run is expected to gain {gain}.{caution}", expected)
-        if not state.model.stands_out():
+        """Whether much is still to be had."""
+        expected, left, show = state.proposal.gain or 0.0, state.remaining, state.result.show
+        gain = f"The next run is expected to gain {show(expected)}."
+        if left is None or not state.model.stands_out():
             return Advice(False, "There is no signal yet above the noise.", expected)
-        if self.best(state).sd > VAGUE * threshold:
-            reason = f"A run should gain only {gain}, but the best result is still uncertain."
-            return Advice(False, reason, expected)
-        reason = f"The expected gain from a run has stayed below {limit}, and is now {gain}."
-        return Advice(True, reason, expected)
+        close = f"within {show(left)} of the optimum, with 90 % probability"
+        within, low = tally.stop.within, tally.stop.gain_below
+        slight = SLIGHT * state.unit
+        if left <= (within or (0.0 if low else slight)):
+            return Advice(True, f"The best settings are {close}.", expected)
+        gains = {**tally.gains, len(state.history.tried): expected}
+        if low and gain_has_settled(gains, low) and left <= max(slight, LARGE * low):
+            reason = f"The expected gain from a run has stayed below {show(low)}, and is now"
+            return Advice(True, f"{reason} {show(expected)}.", expected)
+        return Advice(False, f"{gain} So far the best settings are {close}.", expected)
 
 
 def for_gain(state: State, point: np.ndarray, gain: float) -> Proposal:
@@ -193,10 +209,6 @@ def require_limits_met(state: State) -> None:
         unread = [name for name, seen in state.models.observed.items() if not seen.runs]
         remarks = "".join(f" No {name} has been read." for name in unread)
         raise NoneWithinLimits(f"No run keeps to the limits yet: {limits}.{remarks}")
-
-
-def _threshold(state: State, stop: Stop) -> float:
-    return stop.gain_below or DEFAULT_GAIN * state.model.frame.spread
 
 
 def _within_limits(state: State) -> Proposal | None:

@@ -143,6 +143,14 @@ class Strategy(ABC):
         """What `Stop.error_below` is about."""
         return None
 
+    def decision(self, state: State) -> np.ndarray:
+        """The point to recommend."""
+        raise SondageError("This goal has no best settings.")
+
+    def remaining(self, state: State) -> float | None:
+        """What `Stop.within` is about."""
+        return None
+
     def chances(self, name: str, model: Surrogate, codes: np.ndarray) -> dict[str, np.ndarray]:
         """Any probability that goes with the predictions of a result."""
         return {}
@@ -176,6 +184,10 @@ class Strategy(ABC):
         yield planner.gap(state)
 
     def advice(self, state: State, tally: Tally) -> Advice:
+        advice = self._advice(state, tally)
+        return replace(advice, remaining=state.remaining) if state.is_informed else advice
+
+    def _advice(self, state: State, tally: Tally) -> Advice:
         spent = tally.budget_spent()
         try:
             proposal = state.proposal

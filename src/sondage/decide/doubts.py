@@ -1,0 +1,39 @@
+"""A run that tells two explanations apart, where they would lead to different decisions."""
+
+import numpy as np
+
+from sondage.decide.state import Proposal, State
+from sondage.surrogate.predictive import pooled
+
+OPEN = 0.05  # the least chance that each side of a question must have
+
+
+def telling_apart(state: State, gain: float) -> Proposal | None:
+    """A repeat of an earlier run, if it is worth more than a run that would `gain` so much.
+
+    An optimiser improves with time by design, so only going back tells its progress from a drift.
+    """
+    model, points = state.model, state.settable[state.contenders]
+    questions = [q for q in model.questions if OPEN < model.weights @ q.is_so < 1 - OPEN]
+    if not (questions and len(points)):
+        return None
+    at = model.at(state.encode(points))
+    sds = np.sqrt(at.variance + model.scatter(at))
+    unit = float(model.frame.slope((model.weights @ at.mean).max()))
+    for question in questions:
+        sides = np.array([question.is_so, ~question.is_so]) * model.weights
+        chances = sides.sum(axis=1)
+        each = [pooled(side / side.sum(), at.mean, sds) for side in sides]
+        means, spreads = np.transpose(each, (1, 0, 2))
+        # The value of knowing the answer, and the share of it that one reading at each run gives.
+        worth = unit * (chances @ means.max(axis=1) - (chances @ means).max())
+        between = chances.prod() * (means[0] - means[1]) ** 2
+        shares = between / (between + chances @ spreads**2)
+        point, value = points[shares.argmax()], float(worth * shares.max())
+        if value > gain and len(state.usable_apart(point[None])):
+            why = (
+                f"It tells whether {state.problem.result} {question.words}, which is "
+                f"{chances[0]:.0%} likely and would change the best settings."
+            )
+            return Proposal(point, "doubt", why, value)
+    return None
