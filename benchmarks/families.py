@@ -139,10 +139,14 @@ def highest(function, size):
     """The maximum over the unit cube, by a large sample and ever smaller steps from its best."""
     rng = np.random.default_rng(0)
     points = rng.random((4096, size))
-    for radius in np.geomspace(0.2, 1e-4, 24):
+    for radius in np.geomspace(0.2, 1e-4, 30):
         best = points[np.argsort(-function(points))[:32]]
-        steps = best.repeat(16, axis=0) + radius * rng.normal(size=(512, size))
-        points = np.vstack([best, steps.clip(0, 1)])
+        moved = rng.random((512, size)) < 2 / size
+        steps = best.repeat(16, axis=0) + radius * rng.normal(size=(512, size)) * moved
+        # A slight slope is followed to its bound only by moving one variable alone.
+        ends = np.tile(best[0], (2 * size, 1))
+        ends[np.arange(2 * size), np.arange(2 * size) // 2] = np.arange(2 * size) % 2
+        points = np.vstack([best, steps.clip(0, 1), ends])
     return float(function(points).max())
 
 

@@ -20,7 +20,7 @@ class Perhaps(NamedTuple):
 
 
 BENDS = ("bend_below", "bend_above")
-BEND = Perhaps(0.2, 3.0, 0.8)  # log(1 + the readings' range over their distance from the pole)
+BEND = Perhaps(0.25, 2.2, 0.8)  # log(1 + the readings' range over their distance from the pole)
 DRIFT = Perhaps(0.25, 0.4, 0.9)  # in spreads of the readings, over the horizon
 SHAPES = {"fading": Perhaps(1, 1.0, 0.4), "reshaping": Perhaps(1, 0.2, 1.3)}
 INCIDENTS = {"step": Perhaps(0.004, 1.0, 0.6), "peak": Perhaps(0.02, 1.0, 0.4)}  # at any one run

@@ -207,7 +207,7 @@ class Likelihood:
         part.readings, part.hidden = self.readings.on(runs), Hidden(*np.array(self.hidden)[:, runs])
         part.x, part.y, part.stated = self.x[runs], self.y[runs], self.stated[runs]
         part._unbounded = self._unbounded[runs]
-        for stale in ("mostly_stated", "_stating"):
+        for stale in ("mostly_stated", "_stating", "_is_bound"):
             vars(part).pop(stale, None)
         part.grade_prior, part.constraints = self.grade_prior[runs], self.constraints
         return part
@@ -271,6 +271,16 @@ class Likelihood:
         centre, spread, span = self.scaling
         return span and span.scaled(centre, spread)
 
+    @cached_property
+    def _is_bound(self) -> np.ndarray:
+        """The readings whose density no bend stretches.
+
+        A censored one has a chance and no density. And the poles are placed by the two extremes,
+        which would otherwise count as evidence for any bend that is sharp enough.
+        """
+        extremes = self.scaling.span[:2] if self.scaling.span else ()
+        return (self.readings.sides != 0) | np.isin(self.readings.y, extremes)
+
     def latent(self, theta: Theta, runs: slice = slice(None)) -> Latent:
         """The readings as each member's process sees them."""
         bend, y = self.bend(theta), self._unbounded[None, runs]
@@ -278,8 +288,7 @@ class Likelihood:
         depth, blur = (values[runs] for values in self.hidden)
         stated = self.stated[runs] * slope**2
         unstated = self.unstated_noise(self.x[runs])(theta).values
-        # A bound has a chance and no density, so nothing stretches it.
-        is_bound = (self.readings.sides[runs] != 0) | (np.abs(bent) > self._limit)
+        is_bound = self._is_bound[runs] | (np.abs(bent) > self._limit)
         return Latent(
             y=np.clip(bent, -self._limit, self._limit) + depth,
             noise=np.where(np.isnan(stated), unstated, stated) + blur,

@@ -23,7 +23,8 @@ MANY = 3000  # readings of a map, beyond which its posterior is approximate
 SAME_AMONG_MANY = 0.3  # of the spacing that so many runs would have on a grid
 TWINS, SCATTER_FROM = 4, 64  # the repeats of a run that are compared with it, if there are many
 MARKS, FEWEST_MARKS = 32, 4  # distinct values that stand for all; the fewest that can show a bend
-ROOM, ROOM_IF_TIED = 0.05, 0.5  # of the gap to the next value: the least from an end to a pole
+ROOM = 0.05  # of the gap to the next value: the least from an end to a pole
+RESOLUTION = 1e-12  # of the range: a pole any nearer would be lost in rounding
 ROOM_IN_NOISE = 3.0  # stated standard deviations, within which a bend must be nearly straight
 BEYOND = 3.0  # times the readings' range: how far past them a bend goes on curving
 BY_RUN = ("x", "y", "variance", "times", "sides")
@@ -184,10 +185,9 @@ class Readings:
         return Span(low, high, *rooms, low - reach, high + reach, tuple(marks.tolist()))
 
     def _room(self, end: float, next_value: float) -> float:
-        at_end = self.y == end
-        share = ROOM_IF_TIED if at_end.sum() > 1 else ROOM
-        noise = np.sqrt(np.nan_to_num(self.variance[at_end]).max())
-        return float(max(share * abs(end - next_value), ROOM_IN_NOISE * noise))
+        noise = np.sqrt(np.nan_to_num(self.variance[self.y == end]).max())
+        digits = RESOLUTION * np.ptp(self.y[self.believable])
+        return float(max(ROOM * abs(end - next_value), ROOM_IN_NOISE * noise, digits))
 
     @cached_property
     def believable(self) -> np.ndarray:

@@ -33,7 +33,7 @@ LIKELIEST, NO_CHANCE = 4, 1e-12  # runs near which the limits are sought; a chan
 FOR_A_LIST = {
     "kernel": TwoScale(detail=0.25, fineness=16),
     "mean": MainEffects(),
-    "noise": Learnt(typical=0.07),
+    "noise": Learnt(typical=0.07, width=0.9),
 }
 
 

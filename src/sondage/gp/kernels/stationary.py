@@ -33,7 +33,7 @@ from sondage.parts import named
 LENGTH, LENGTH_SD = 0.4, 1.1  # the prior's median, in ranges, for two variables; the sd of its log
 IDLE_TAIL = 0.8  # added to that sd for long lengths, so that a variable can do nothing
 CHOICE_LENGTH = LogNormal(2.0, 0.8)  # in gaps between levels
-DETAIL_SD = 1.5  # of the log of the rough part's size, relative to the smooth part's
+DETAIL_SD = 2.2  # of the log of the rough part's size, relative to the smooth part's
 
 Cotangents = tuple[np.ndarray, dict[str, np.ndarray]]  # a gradient by r², and one by theta
 
@@ -184,8 +184,8 @@ class TwoScale(Stationary):
     length scales are `fineness` times shorter.
     """
 
-    detail: float = 0.02
-    fineness: float = 3.0
+    detail: float = 0.01
+    fineness: float = 6.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -225,7 +225,7 @@ class AnySmoothness(Stationary):
     def parameters(self, frame: Frame) -> Parameters:
         return super().parameters(frame) | {
             "signal": Parameter(LogNormal(1.2, 1.0), amplitude=True),
-            "detail": Parameter(LogNormal(0.3, DETAIL_SD)),
+            "detail": Parameter(LogNormal(0.3, 1.5)),
             "fineness": Parameter(LogNormal(3.0, 0.7)),
             "grit": Parameter(LogNormal(0.1, 1.5)),
         }
