@@ -194,6 +194,11 @@ class Snapshot:
         clustered = are_close.sum() > len(points)  # each is close to itself
         return Failures(all=points, informative=points[blamed | clustered])
 
+    def _expected(self, record: Record) -> tuple[float, float]:
+        is_of_this_goal = record.run >= self.run_table.aimed_from
+        expected = record.asked and is_of_this_goal and record.asked.expected
+        return (expected["mean"], expected["sd"]) if expected else (np.nan, np.nan)
+
     def _history(self) -> History:
         met = np.ones(len(self.done), bool)
         for name, (low, high) in self.spec.limited.items():
@@ -204,6 +209,7 @@ class Snapshot:
         return History(
             tried=self.tried,
             met=met,
+            expected=np.reshape([self._expected(record) for record in self.done], (-1, 2)),
             pending=self._points(self.waiting),
             failures=self._failures,
             centres_asked=self.run_table.centres_asked,

@@ -61,6 +61,7 @@ class History:
 
     tried: np.ndarray  # of the readings, in their order
     met: np.ndarray  # for each: were its results read to be within their limits?
+    expected: np.ndarray  # for each: the mean and the sd of the goal as it was asked for, or NaN
     pending: np.ndarray
     failures: Failures
     centres_asked: int
@@ -92,6 +93,10 @@ class State:
     @cached_property
     def remaining(self) -> float | None:
         return self.strategy.remaining(self)
+
+    @property
+    def overconfidence(self) -> float:
+        return self.model.overconfidence(self.history.expected)
 
     @property
     def unit(self) -> float:

@@ -15,8 +15,9 @@ from sondage.gp.priors import LogNormal
 from sondage.parts import Own, base, named
 
 # The prior size of each kind of coefficient, in spreads of the readings.
-BOWL = OFFSET = Parameter(LogNormal(0.3, 1.0), amplitude=True)
-EFFECT = Parameter(LogNormal(0.18, 1.0), amplitude=True)
+OFFSET = Parameter(LogNormal(0.3, 1.0), amplitude=True)
+BOWL = Parameter(LogNormal(0.1, 1.4), amplitude=True)
+EFFECT = Parameter(LogNormal(0.04, 1.6), amplitude=True)
 SLOPE = CURVATURE = Parameter(LogNormal(0.5, 1.0), amplitude=True)
 HARMONICS = np.array([1, 1, 0.7, 0.5, 0.3])  # the sizes of cos(πx), cos(2πx), ... in an effect
 TURNS = np.pi * np.arange(1, len(HARMONICS) + 1)

@@ -128,7 +128,7 @@ class Belief:
     def typical(self) -> int:
         """The member whose bend is the weighted median."""
         theta = self.members.theta
-        if BENDS[0] not in theta:
+        if theta.keys().isdisjoint(BENDS):
             return int(self.weights.argmax())
         below, above = (theta[name][:, 0] for name in BENDS)
         order = np.argsort(below - above)

@@ -19,8 +19,9 @@ class Perhaps(NamedTuple):
     sd: float  # of the logarithm
 
 
-BENDS = ("bend_below", "bend_above")
-BEND = Perhaps(0.25, 2.2, 0.8)  # log(1 + the readings' range over their distance from the pole)
+# A bend is log(1 + the readings' range over their distance from its pole). A pole above them says
+# that little more is to be had, which is the costlier mistake.
+BENDS = {"bend_below": Perhaps(0.25, 2.2, 0.8), "bend_above": Perhaps(0.1, 2.2, 0.8)}
 DRIFT = Perhaps(0.25, 0.4, 0.9)  # in spreads of the readings, over the horizon
 SHAPES = {"fading": Perhaps(1, 1.0, 0.4), "reshaping": Perhaps(1, 0.2, 1.3)}
 INCIDENTS = {"step": Perhaps(0.004, 1.0, 0.6), "peak": Perhaps(0.02, 1.0, 0.4)}  # at any one run

@@ -137,7 +137,7 @@ class Likelihood:
         return Ageing(HORIZON * 2.0**doublings, tuple(steps))
 
     def _explanations(self) -> Explanations:
-        priors = dict.fromkeys(BENDS if self.process.frame.may_bend else (), explanations.BEND)
+        priors = dict(BENDS) if self.process.frame.may_bend else {}
         if self.process.ageing:
             drift = explanations.DRIFT
             priors |= {"drift": drift._replace(chance=1) if self.model.drift else drift}

@@ -26,7 +26,7 @@ MARKS, FEWEST_MARKS = 32, 4  # distinct values that stand for all; the fewest th
 ROOM = 0.05  # of the gap to the next value: the least from an end to a pole
 RESOLUTION = 1e-12  # of the range: a pole any nearer would be lost in rounding
 ROOM_IN_NOISE = 3.0  # stated standard deviations, within which a bend must be nearly straight
-BEYOND = 3.0  # times the readings' range: how far past them a bend goes on curving
+BEYOND = 1.0  # times the readings' range: how far past them a bend goes on curving
 BY_RUN = ("x", "y", "variance", "times", "sides")
 
 

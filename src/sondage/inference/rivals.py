@@ -29,7 +29,7 @@ def bent_starts(likelihood: Likelihood, z: np.ndarray) -> list[np.ndarray]:
         return []
     low, middle, high = np.quantile(likelihood.y, [0.02, 0.5, 0.98])
     lean = (high - middle) - (middle - low)
-    name = BENDS[int(lean < 0)]
+    name = "bend_below" if lean > 0 else "bend_above"
     return _with(likelihood, z, name) if abs(lean) > SKEWED * (high - low) else []
 
 

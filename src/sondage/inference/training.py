@@ -42,7 +42,8 @@ def trained(earlier: Belief | None, likelihood: Likelihood, rng: np.random.Gener
         starts.append(first_start(likelihood, rng))
     found = find_mode(likelihood, starts, grades, wary=earlier is None)
     has_doubled = int(runs).bit_length() > int(before).bit_length()
-    found = best_rival(likelihood, found, bends=has_doubled)
+    is_rescaled = earlier is None or earlier.likelihood.scaling.spread != likelihood.scaling.spread
+    found = best_rival(likelihood, found, bends=has_doubled or is_rescaled)
     if isinstance(likelihood.method, Mode):
         return Belief(likelihood, _even(found.z[None], found.grades[None]), found.member)
     return _about_optima(likelihood, found, rng)

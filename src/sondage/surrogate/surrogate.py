@@ -23,11 +23,12 @@ from sondage.surrogate import learnt
 from sondage.surrogate.checkup import Checks, checkup
 from sondage.surrogate.drift import LIKELY, Drift, drift
 from sondage.surrogate.mixture import Mixture, Prediction
-from sondage.surrogate.predictive import Flat
+from sondage.surrogate.predictive import Flat, Predictive
 from sondage.surrogate.sketch import Sketch
 from sondage.surrogate.survey import Sites, Survey
 
 SLOW_FROM = 1000  # readings: an exact prediction costs their square
+LATEST = 0.3  # of the readings, by which the sds are judged
 PEAK_READINGS = 3  # two gross errors agree by chance too often for a peak to rest on fewer
 
 
@@ -135,12 +136,37 @@ class Surrogate(Mixture):
         first = len(self.runs) - recent if self._readings.are_many else 0
         return [i for i in np.flatnonzero(self.belief.doubted).tolist() if i >= first]
 
-    def stands_out(self) -> bool:
-        """Whether it foretells half of the readings' variance, as it would not of noise alone."""
-        y, soundness = self.fitted + self.belief.residuals, 1 - self.outlier_probability
+    @cached_property
+    def unforetold(self) -> float:
+        """The share of the readings' variance that leave-one-out errors have: 1 for mere noise."""
+        y, is_sound = self.fitted + self.belief.residuals, ~self.belief.doubted
         errors = self.weights @ self.members.leave_one_out()[0]
-        centre = soundness @ y / soundness.sum()
-        return bool(soundness @ errors**2 < 0.5 * soundness @ (y - centre) ** 2)
+        return float(np.mean(errors[is_sound] ** 2) / (np.var(y[is_sound]) or np.inf))
+
+    def stands_out(self) -> bool:
+        return self.unforetold < 0.5
+
+    def at_sites(self, sites: Sites) -> Predictive:
+        """The leading member's distribution there."""
+        frame, sd = self.leading.frame, np.sqrt(sites.scale * sites.variance)
+        return Predictive(np.ones(1), sites.mean[None], sd[None], frame, frame)
+
+    def overconfidence(self, expected: np.ndarray) -> float:
+        """How many times further off than their sds the latest readings were foretold; at least 1.
+
+        `expected` has the mean and the sd that each reading was asked for with, or NaN. Unlike
+        leave-one-out errors, these were made where no run had been.
+        """
+        mean, sd = expected.T
+        judged = np.isfinite(sd) & ~self.belief.doubted & (self._readings.sides == 0)
+        judged[: int(len(judged) * (1 - LATEST))] = False
+        if not judged.any():
+            return 1.0
+        values = self.frame.link.inverse(self._readings.y[judged])
+        excess = (values - mean[judged]) ** 2 - self.noise_sds()[judged] ** 2
+        # Errors that are mostly noise say little, so the noise counts on both sides as well.
+        noise = np.sum(self.noise_sds()[judged] ** 2) / np.sqrt(judged.sum())
+        return float(np.sqrt(max((excess.sum() + noise) / (np.sum(sd[judged] ** 2) + noise), 1)))
 
     @cached_property
     def nearest_optimum(self) -> Optimum:

@@ -16,6 +16,7 @@ from sondage.decide.strategies.mapping import Mapper
 from sondage.decide.strategies.strategy import Goal, Strategy
 from sondage.inference.threads import one_thread
 from sondage.results import Result, amount
+from sondage.space.domains import Listed
 from sondage.surrogate.area import area
 from sondage.surrogate.surrogate import Surrogate
 
@@ -53,18 +54,30 @@ class Region(Goal, key="region"):
             chance = model.probability(
                 state.encode(state.history.tried[:1]), self.above, self.below
             )
-            share = [float(chance[0]), 0.5, 0.0, 1.0]
+            mean = low = high = float(chance[0] > 0.5)
+            sd = 0.0
         else:
             survey = state.survey or model.survey(state.domain)
             rng = np.random.default_rng(model.seed)
-            share = area(survey, model.leading, self.above, self.below, state.domain, rng).tolist()
+            share = area(survey, model.leading, self.above, self.below, state.domain, rng)
+            mean, sd, low, high = share.tolist()
+        unseen = _unseen(state, 0.05)
+        low, high = min(low, mean - unseen * mean), max(high, mean + unseen * (1 - mean))
         probability = partial(self._probability, model, state.problem.encode)
-        mean, sd, low, high = share
-        return FoundRegion(mean, sd, low, high, probability, self.band(state.result))
+        return FoundRegion(
+            mean, max(sd, (high - low) / 4), low, high, probability, self.band(state.result)
+        )
 
     @one_thread()
     def _probability(self, model: Surrogate, encode: Any, settings: Any) -> np.ndarray:
         return model.probability(encode(settings), self.above, self.below)
+
+
+def _unseen(state: State, chance: float) -> float:
+    """The share of the space that all the runs would miss with this chance: the rule of three."""
+    tried = len(np.unique(state.history.tried, axis=0))
+    listed = len(state.domain.points) if isinstance(state.domain, Listed) else np.inf
+    return (1 - chance ** (1 / tried)) * max(1 - tried / listed, 0)
 
 
 class LevelSet(Mapper):
@@ -89,9 +102,11 @@ class LevelSet(Mapper):
         """The share of the space that the model expects to lie on the wrong side of the edge."""
         if (survey := state.survey) is None:
             return None
-        (goal,), sd = self.goals, np.sqrt(survey.scale * survey.variance)
-        inside = state.model.frame.chance_between(survey.mean, sd, goal.above, goal.below)
-        return float(survey.areas @ np.minimum(inside, 1 - inside))
+        (goal,) = self.goals
+        inside = state.model.at_sites(survey).between(goal.above, goal.below)
+        expected = float(survey.areas @ np.minimum(inside, 1 - inside))
+        has_an_edge = inside.min() < 0.5 < inside.max()
+        return expected if has_an_edge else max(expected, _unseen(state, 0.5))
 
     def error_in_words(self, state: State, error: float) -> str:
         return f"{100 * error:.2g} % of the space is expected to be on the wrong side of the edge"

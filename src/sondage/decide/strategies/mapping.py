@@ -24,6 +24,8 @@ IMPROVEMENTS = (
 )
 DESIGN_FACTOR = 2  # a map's initial design, against an optimum's
 EARLIEST_STOP = 2  # initial designs: before that, a low error is not believed
+SMALLEST_FEATURE = 0.025  # of the space, that a map must not have missed
+ROUGH = 0.02  # of the readings' variance, left in their leave-one-out errors
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,11 @@ class Mapper(Strategy):
         raise SondageError("A map or a region has no best settings. Use predict or region.")
 
     def error(self, state: State) -> float | None:
-        """The root mean square error that the model expects of its own mean."""
+        """The root mean square error that the model expects, times its overconfidence so far."""
         if (survey := state.survey) is None:
             return None
-        variance = survey.scale * survey.variance * state.model.frame.slope(survey.mean) ** 2
-        return float(np.sqrt(survey.areas @ variance))
+        _, sd = state.model.at_sites(survey).moments()
+        return float(np.sqrt(survey.areas @ sd**2)) * state.overconfidence
 
     def error_in_words(self, state: State, error: float) -> str:
         return f"The map's expected error is {state.result.show(error)}"
@@ -94,11 +96,27 @@ class Mapper(Strategy):
     def advise(self, state: State, tally: Tally) -> Advice:
         error = self.error(state) or 0.0
         found = self.error_in_words(state, error)
-        if _has_settled({**tally.errors, len(state.history.tried): error}, tally):
-            return Advice(True, f"{found}, and has stayed below the limit.", error=error)
+        runs = len(state.history.tried)
+        if _has_settled({**tally.errors, runs: error}, tally):
+            if runs >= (needed := _runs_to_trust(state)):
+                return Advice(True, f"{found}, and has stayed below the limit.", error=error)
+            reason = f"{found}. But a feature could lie between the runs until there are {needed}."
+            return Advice(False, reason, error=error)
         is_low = error < (tally.stop.error_below or 0)
         caution = " That is low, but has not been so for long." if is_low else ""
         return Advice(False, f"{found}.{caution}", error=error)
+
+
+def _runs_to_trust(state: State) -> int:
+    """No error allows for a feature that no run has touched, whose height could be anything.
+
+    By the rule of three, n runs leave a feature of up to 3 / n of the space unseen. A response that
+    the runs foretell almost exactly is taken to be as smooth in the gaps.
+    """
+    roughness = min(state.model.unforetold / ROUGH, 1)
+    space = state.domain.space
+    gap = 3 if (space.counts > 1).sum() > 1 else 1  # on a line, even runs leave no wider gap
+    return int(min(roughness * gap / SMALLEST_FEATURE, space.size))
 
 
 def _has_settled(errors: Mapping[int, float], tally: Tally) -> bool:
