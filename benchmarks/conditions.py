@@ -31,7 +31,9 @@ class Noise:
         return self.shape(x)
 
     def truth(self, x, run):
-        merit = self.merit(x, run)
+        return self.in_units(self.merit(x, run))
+
+    def in_units(self, merit):
         return 100 * (merit if self.sign > 0 else 1 - merit)
 
     def noise(self, truth):
@@ -90,8 +92,8 @@ class Drift(Noise):
         return (run - 1) / (RUNS - 1)
 
     def truth(self, x, run):
-        fresh, change = super().truth(x, run), self.change * self.progress(run)
-        return fresh * (1 + change) if self.is_factor else fresh + 100 * change
+        merit, change = self.merit(x, run), self.change * self.progress(run)
+        return self.in_units(merit * (1 + change) if self.is_factor else merit + change)
 
 
 class Moving(Noise):

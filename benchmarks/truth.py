@@ -109,6 +109,8 @@ class Trial:
             "held": float(np.mean((predicted.low <= truths) & (truths <= predicted.high))),
             "gross": [int(flagged[gross].sum()), int(gross.sum())],
             "good": [int(flagged[~gross].sum()), int((~gross).sum())],
+            "went back": sum("It tells" in why for why in self.campaign.table(False)["why"]),
+            "noise": self.y.sd,
             "drift": HAS_DRIFT and self.campaign.drift() is not None,
         }
         if impurity := self.instruments.get("impurity"):

@@ -6,6 +6,9 @@ from sondage.decide.state import Proposal, State
 from sondage.surrogate.predictive import pooled
 
 OPEN = 0.05  # the least chance that each side of a question must have
+TELLING = (
+    0.12  # nats: so much is worth a run, if only the best result and not its settings hang on it
+)
 
 
 def telling_apart(state: State, gain: float) -> Proposal | None:
@@ -25,15 +28,16 @@ def telling_apart(state: State, gain: float) -> Proposal | None:
         chances = sides.sum(axis=1)
         each = [pooled(side / side.sum(), at.mean, sds) for side in sides]
         means, spreads = np.transpose(each, (1, 0, 2))
-        # The value of knowing the answer, and the share of it that one reading at each run gives.
-        worth = unit * (chances @ means.max(axis=1) - (chances @ means).max())
-        between = chances.prod() * (means[0] - means[1]) ** 2
-        shares = between / (between + chances @ spreads**2)
-        point, value = points[shares.argmax()], float(worth * shares.max())
-        if value > gain and len(state.usable_apart(point[None])):
+        # The reading's mutual information with the answer, as if each side were normal.
+        information = np.log(pooled(chances, means, spreads)[1]) - chances @ np.log(spreads)
+        share = min(information.max() / -(chances @ np.log(chances)), 1)
+        worth = unit * (chances @ means.max(axis=1) - (chances @ means).max())  # of the answer
+        point, value = points[information.argmax()], float(worth * share)
+        is_worth_it = value > gain or (question.moves_answer and information.max() > TELLING)
+        if is_worth_it and len(state.usable_apart(point[None])):
             why = (
                 f"It tells whether {state.problem.result} {question.words}, which is "
-                f"{chances[0]:.0%} likely and would change the best settings."
+                f"{chances[0]:.0%} likely and would change the answer."
             )
-            return Proposal(point, "doubt", why, value)
+            return Proposal(point, "doubt", why, max(value, gain))
     return None

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sondage import checks
+from sondage.space.space import Space
 
 PATIENCE = 4  # one step's gain is small by chance too often to be believed alone
+SMALLEST_FEATURE = 0.025  # of the space, that the runs must not have missed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,3 +74,9 @@ def gain_has_settled(gains: Mapping[int, float], threshold: float) -> bool:
     last_high = max((count for count, gain in gains.items() if gain >= threshold), default=0)
     low = [count for count in gains if count > last_high]
     return bool(low) and max(low) - min(low) + 1 >= PATIENCE
+
+
+def runs_to_exclude(space: Space) -> int:
+    """By the rule of three, n runs may all miss a feature that takes up 3 / n of the space."""
+    gap = 3 if (space.counts > 1).sum() > 1 else 1  # on a line, even runs leave no wider gap
+    return int(min(gap / SMALLEST_FEATURE, space.size))

@@ -16,7 +16,7 @@ import numpy as np
 
 from sondage.gp.hyperparameters import Evaluated, Theta
 
-WANDERING = 0.2  # the random walk's variance over the horizon, relative to the line's
+WANDERING = 0.05  # the random walk's variance over the horizon, relative to the line's
 MOST_FADING = (
     5.0  # in the logarithm, for each change: no sound particle comes near it, but a proposal may
 )

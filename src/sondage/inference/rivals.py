@@ -6,7 +6,7 @@ So each that the readings hint at gets a search of its own, and must win by a ma
 import numpy as np
 
 from sondage.gp.process import Posterior
-from sondage.inference.explanations import BENDS, DRIFT
+from sondage.inference.explanations import DRIFT
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.mode import Found, find_mode
 from sondage.inference.outliers import log_share_of_grades

@@ -7,7 +7,7 @@ import numpy as np
 from sondage.inference.belief import Belief
 from sondage.results import Estimate
 
-LIKELY = 0.6  # the chance from which a change is reported
+LIKELY = 0.5  # the chance from which a change is reported
 DRAWS = 200  # for each member
 
 

@@ -35,6 +35,7 @@ PEAK_READINGS = 3  # two gross errors agree by chance too often for a peak to re
 class Question(NamedTuple):
     words: str  # that follow the result's name
     is_so: np.ndarray  # for each member
+    moves_answer: bool = False  # would the result at the best settings be another?
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +63,7 @@ class Surrogate(Mixture):
     def questions(self) -> list[Question]:
         """On which the members may disagree."""
         return [
-            Question("is changing with time", self.belief.have(*self.belief.changes)),
+            Question("is changing with time", self.belief.have(*self.belief.changes), True),
             Question("is on a curved scale", self.belief.have(*BENDS)),
         ]
 

@@ -10,7 +10,7 @@ from sondage.decide.acquisitions import Acquisition, Integrated, IntegratedVaria
 from sondage.decide.conclusions import Best, Conclusion, FoundMap, Gauge
 from sondage.decide.sites import best_site
 from sondage.decide.state import Proposal, State
-from sondage.decide.stopping import Advice, Stop, Tally
+from sondage.decide.stopping import Advice, Stop, Tally, runs_to_exclude
 from sondage.decide.strategies.strategy import Goal, Strategy
 from sondage.errors import SondageError
 from sondage.inference.model import Model
@@ -24,7 +24,6 @@ IMPROVEMENTS = (
 )
 DESIGN_FACTOR = 2  # a map's initial design, against an optimum's
 EARLIEST_STOP = 2  # initial designs: before that, a low error is not believed
-SMALLEST_FEATURE = 0.025  # of the space, that a map must not have missed
 ROUGH = 0.02  # of the readings' variance, left in their leave-one-out errors
 
 
@@ -110,13 +109,9 @@ class Mapper(Strategy):
 def _runs_to_trust(state: State) -> int:
     """No error allows for a feature that no run has touched, whose height could be anything.
 
-    By the rule of three, n runs leave a feature of up to 3 / n of the space unseen. A response that
-    the runs foretell almost exactly is taken to be as smooth in the gaps.
+    Only a response that the runs foretell almost exactly is taken to be as smooth in the gaps.
     """
-    roughness = min(state.model.unforetold / ROUGH, 1)
-    space = state.domain.space
-    gap = 3 if (space.counts > 1).sum() > 1 else 1  # on a line, even runs leave no wider gap
-    return int(min(roughness * gap / SMALLEST_FEATURE, space.size))
+    return int(min(state.model.unforetold / ROUGH, 1) * runs_to_exclude(state.domain.space))
 
 
 def _has_settled(errors: Mapping[int, float], tally: Tally) -> bool:

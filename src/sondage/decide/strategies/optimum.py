@@ -12,7 +12,7 @@ from sondage.decide.gain import improvement
 from sondage.decide.remaining import remaining
 from sondage.decide.search import top
 from sondage.decide.state import DECIDING, WEIGHING, Proposal, State
-from sondage.decide.stopping import Advice, Stop, Tally, gain_has_settled
+from sondage.decide.stopping import Advice, Stop, Tally, gain_has_settled, runs_to_exclude
 from sondage.decide.strategies.strategy import Goal, Strategy
 from sondage.errors import NoneWithinLimits, SondageError
 from sondage.gp.frame import Frame
@@ -182,8 +182,9 @@ class Optimum(Strategy):
         """Whether much is still to be had."""
         expected, left, show = state.proposal.gain or 0.0, state.remaining, state.result.show
         gain = f"The next run is expected to gain {show(expected)}."
-        if left is None or not state.model.stands_out():
-            return Advice(False, "There is no signal yet above the noise.", expected)
+        doubt = _nothing_found(state, tally.stop)
+        if doubt or left is None:
+            return Advice(False, doubt or gain, expected)
         close = f"within {show(left)} of the optimum, with 90 % probability"
         within, low = tally.stop.within, tally.stop.gain_below
         slight = SLIGHT * state.unit
@@ -209,6 +210,18 @@ def require_limits_met(state: State) -> None:
         unread = [name for name, seen in state.models.observed.items() if not seen.runs]
         remarks = "".join(f" No {name} has been read." for name in unread)
         raise NoneWithinLimits(f"No run keeps to the limits yet: {limits}.{remarks}")
+
+
+def _nothing_found(state: State, stop: Stop) -> str:
+    """A model that has seen only a floor expects no peak, so the rule of three must exclude one."""
+    if len(state.history.tried) >= runs_to_exclude(state.domain.space):
+        return ""
+    if not state.model.stands_out():
+        return "There is no signal yet above the noise."
+    matters = stop.within or stop.gain_below or 0
+    if np.ptp(state.models.observed[state.problem.result].values) < matters:
+        return f"No two readings differ yet by as much as {state.result.show(matters)}."
+    return ""
 
 
 def _within_limits(state: State) -> Proposal | None:
