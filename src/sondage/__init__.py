@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from sondage.space.variables import Levels as Levels
     from sondage.space.variables import Real as Real
     from sondage.surrogate.checkup import Checks as Checks
+    from sondage.surrogate.drift import Drift as Drift
     from sondage.surrogate.mixture import Prediction as Prediction
 
 # Names load on first use, so that `import sondage` and `sondage --help` do not wait for SciPy.
@@ -63,6 +64,7 @@ _NAMES = {
     "decide.stopping": ["Advice", "Stop"],
     "errors": ["Exhausted", "NoneWithinLimits", "RunFailed", "SondageError"],
     "gp.priors": ["LogNormal", "Normal", "Uniform"],
+    "surrogate.drift": ["Drift"],
     "surrogate.mixture": ["Prediction"],
     "inference.model": ["Model"],
     "own": ["acquisition", "kernel", "mean", "noise_variance"],

@@ -230,6 +230,8 @@ class Estimate:
     high: float
 
     def show(self, result: Result) -> str:
+        if math.isinf(self.sd):
+            return f"{result.show(self.mean)} (no two readings differ, so nothing says how sure)"
         low, high = shown(self.low, self.sd), shown(self.high, self.sd)
         return f"{result.show(self.mean, self.sd)} (95 %: {low} to {high})"
 

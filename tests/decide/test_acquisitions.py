@@ -106,7 +106,7 @@ def test_joint_draws_have_the_mixtures_covariance():
     means, covariances = dense(x)
     mean = BELIEF.weights @ means
     spread = covariances + (means - mean)[:, None] * (means - mean)[..., None]
-    draws = BELIEF.draws(x, 100_000, np.random.default_rng(0))
+    draws = BELIEF.sample(x, 100_000, np.random.default_rng(0))
     assert draws.mean(axis=0) == pytest.approx(mean, abs=0.01)
     assert np.cov(draws.T) == pytest.approx(np.tensordot(BELIEF.weights, spread, 1), abs=0.005)
     winners = [score(A.Thompson(), x, seed).argmax() for seed in range(600)]

@@ -21,7 +21,7 @@ def mixture(weights, noise, seed=0):
     z = np.random.default_rng(seed).normal(size=(len(weights), 2))
     variances = np.outer(noise, np.ones(len(Y)))
     theta = Hyperparameters(PROCESS.parameters(), PROCESS.frame, {}, {}).theta(z)
-    members = Conditioning(PROCESS, X, Y).posterior(theta, variances)
+    members = Conditioning(PROCESS, X).posterior(theta, Y, variances)
     return Mixture(members, np.array(weights), lambda _, x: np.outer(noise, np.ones(len(x))))
 
 

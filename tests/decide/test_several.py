@@ -35,7 +35,7 @@ def test_the_gain_in_volume_matches_simulation(count):
     front, reference = rng.uniform(-0.6, 0.7, (6, count)), np.full(count, -1.0)
     front[:, 0] = -np.abs(front[:, 0]) - 0.1
     front = front[undominated(front)]
-    drawn = np.hstack([aim.model.draws(x, 60_000, rng) for aim in aims])
+    drawn = np.hstack([aim.model.sample(x, 60_000, rng) for aim in aims])
     drawn[:, 0] = -np.abs(drawn[:, 0] - 0.3)
     gains = volume([drawn, *(point + 0 * drawn for point in front)], reference) - volume(
         front, reference
@@ -54,7 +54,7 @@ def test_the_chance_of_keeping_to_every_limit_matches_simulation():
     ]
     kept = np.ones((100_000, len(x)), bool)
     for belief, above, below in limits:
-        drawn = belief.draws(x, len(kept), rng)
+        drawn = belief.sample(x, len(kept), rng)
         kept &= (above < drawn) & (drawn < below)
     found = Limits(Space({"a": sd.Real(0, 1)}), tuple(limits[:2]), working=limits[2]).chance(x)
     assert found == pytest.approx(kept.mean(axis=0), abs=0.005)

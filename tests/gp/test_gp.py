@@ -29,7 +29,7 @@ def drawn(process, members=3):
 
 
 def given(process, theta, x, y, noise):
-    return Conditioning(process, x, y).posterior(theta, noise)
+    return Conditioning(process, x).posterior(theta, y, noise)
 
 
 def sklearn_kernel(theta, member, nu):
@@ -52,7 +52,7 @@ def test_posterior_and_likelihood_match_scikit_learn(nu):
     theta = drawn(process)
     members = given(process, theta, X, Y, NOISE)
     at = members.at(NEW)
-    likelihoods = Conditioning(process, X, Y).log_likelihood(theta, NOISE)
+    likelihoods = Conditioning(process, X).log_likelihood(theta, Y, NOISE)
     for j in range(3):
         kernel = sklearn_kernel(theta, j, nu)
         oracle = GaussianProcessRegressor(kernel, alpha=NOISE[j], optimizer=None).fit(X, Y)

@@ -86,7 +86,7 @@ def assert_matches_quadrature(belief, evidence=True):
     assert weights @ cloud.z == pytest.approx(exact["z"], abs=0.1)
     spread = np.sqrt(np.cov(cloud.z.T, aweights=weights).diagonal())
     assert spread == pytest.approx(exact["z_sd"], rel=0.1)
-    assert Surrogate.of(belief, []).summary(NEW[:, None]).mean == pytest.approx(
+    assert Surrogate.of(belief, []).predict(NEW[:, None]).mean == pytest.approx(
         exact["mean"], abs=0.08
     )
     assert belief.outlier_probability == pytest.approx(exact["outliers"], abs=0.03)
@@ -191,7 +191,7 @@ def test_outlier_probabilities_match_exact_enumeration(outliers, runs):
 def test_intervals_are_the_quantiles_of_the_mixture():
     belief = sd.fit(X, SPOILT).surrogate.belief
     found, (centre, spread) = (
-        Surrogate.of(belief, []).summary(NEW[:, None]),
+        Surrogate.of(belief, []).predict(NEW[:, None]),
         belief.likelihood.scaling,
     )
     centres, sds = Surrogate.of(belief, []).moments(NEW[:, None])
@@ -218,8 +218,8 @@ def test_the_fitted_values_are_the_posterior_mean_at_the_runs():
 def test_a_saved_belief_predicts_the_same():
     belief = sd.fit(X, SPOILT).surrogate.belief
     again = Belief.from_bytes(belief.to_bytes(), sd.Model().completed(), ONE_NUMBER)
-    assert Surrogate.of(again, []).summary(NEW[:, None]).high == pytest.approx(
-        Surrogate.of(belief, []).summary(NEW[:, None]).high
+    assert Surrogate.of(again, []).predict(NEW[:, None]).high == pytest.approx(
+        Surrogate.of(belief, []).predict(NEW[:, None]).high
     )
 
 

@@ -47,6 +47,11 @@ class Span(NamedTuple):
 class Straight:
     """No bend. Arrays end in (members, points), or broadcast to that."""
 
+    @property
+    def folds(self) -> tuple[np.ndarray, np.ndarray]:
+        """1 + p and 1 + q: how many times steeper each logarithm is at its own end."""
+        return np.ones(()), np.ones(())
+
     def forward(self, y: np.ndarray) -> np.ndarray:
         return y
 
@@ -84,7 +89,6 @@ class Bend(Straight):
 
     @property
     def folds(self) -> tuple[np.ndarray, np.ndarray]:
-        """How many times steeper it is at each end than that end's term is at the other."""
         return 1 + self._p, 1 + self._q
 
     @cached_property

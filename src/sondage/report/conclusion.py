@@ -7,6 +7,7 @@ from sondage.checks import shown
 from sondage.decide.conclusions import Best, FoundMap, FoundRegion, ParetoFront, Statement
 from sondage.decide.strategies.optimum import Objective
 from sondage.report import wording
+from sondage.report.explained import explanations
 from sondage.report.hindsight import context_of
 from sondage.report.sections import Sections
 from sondage.report.views.document import Answer, Setting, Table
@@ -46,6 +47,8 @@ def conclusion(sections: Sections) -> Answer:
             ["Settings can be told apart once two readings differ."],
         )
     answer = _answer(sections)
+    _, remarks = explanations(sections.found)
+    answer.remarks.extend(remarks)
     if spec.contexts:
         answer.remarks.append(
             f"This holds for {wording.settings_text(context_of(now), spec)}, as in the latest run."

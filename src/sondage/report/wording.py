@@ -1,5 +1,6 @@
 """A campaign in words and in JSON, for the command line, the service and the report alike."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from sondage.checks import shown
 from sondage.decide.conclusions import FoundRegion, Statement
 from sondage.decide.stopping import Advice
 from sondage.parts import spelling
+from sondage.report.explained import explanations
 from sondage.report.findings import Findings
 from sondage.results import Run, amount, spelt, written
 from sondage.spec.specification import Spec
@@ -125,20 +127,34 @@ def _findings(found: Findings) -> Summary:
         reading = f"{best.observed:.12g} {spec.result.unit}".rstrip()
         where = " in this context" if spec.contexts else ""
         lines.append(f"  Best single reading{where}: {reading}")
-    return Summary({"best": asdict(best) | {"observed": spelt(best.observed)}}, lines)
+    return Summary({"best": _finite(asdict(best) | {"observed": spelt(best.observed)})}, lines)
+
+
+def _finite(values: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no infinity, which is what an interval ends at while nothing gives a scale."""
+    return {
+        key: _finite(v) if isinstance(v, dict) else None if v in (-math.inf, math.inf) else v
+        for key, v in values.items()
+    }
 
 
 def doubted(found: Findings) -> list[str]:
     spec, records = found.spec, found.now.run_table.records
     return [
         f"Suspicious: run {run}, {results_text(records[run].results, spec)} "
-        f"(outlier probability {doubt:.2f}). It is down-weighted."
+        f"(outlier probability {doubt:.2f}). It is down-weighted{_barred(found, run)}."
         for run, doubt in found.now.suspicious.items()
     ] + [
         f"Impossible: run {record.run}, {results_text(record.results, spec)}. "
         "It is left out of the model."
         for record in found.now.by_status["impossible"]
     ]
+
+
+def _barred(found: Findings, run: int) -> str:
+    now = found.now
+    is_barred = run in (now.done[i].run for i in now.state.limits.breaches.standing)
+    return ", but counts as breaking its limit until repeats overrule it" if is_barred else ""
 
 
 def counts_of(now: Snapshot) -> dict[str, int]:
@@ -170,7 +186,8 @@ def overview(table: Mapping[str, list[Any]], spec: Spec) -> Summary:
 def status(found: Findings, advice: Advice) -> Summary:
     now, (answer, findings) = found.now, _findings(found)
     spent = now.spent if now.spec.cost else None
-    lines = [counts_text(now), *findings]
+    explained, remarks = explanations(found)
+    lines = [counts_text(now), *findings, *remarks]
     lines += [] if spent is None else [f"Cost so far: {spent:.4g}."]
     for listed in (waiting(now), lacking(now), doubted(found)):
         lines += shortened(listed, "There are more like these: an export has them all.")
@@ -180,6 +197,7 @@ def status(found: Findings, advice: Advice) -> Summary:
         "counts": counts_of(now),
         **dict.fromkeys(["best", "front", "region"]),
         **answer,
+        "explanations": explained,
         "cost": spent,
         "pending": [dict(record.asked.suggestion) for record in now.waiting if record.asked],
         "interrupted": sorted(record.run for record in now.by_status["interrupted"]),

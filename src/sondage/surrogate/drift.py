@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sondage.inference.belief import Belief
-from sondage.results import Estimate
 
 LIKELY = 0.5  # the chance from which a change is reported
 DRAWS = 200  # for each member
@@ -24,10 +23,6 @@ class Drift:
     high: float
     probability: float
     step: int | None
-
-    @property
-    def estimate(self) -> Estimate:
-        return Estimate(self.change, self.sd, self.low, self.high)
 
 
 def drift(belief: Belief, x: np.ndarray, runs: np.ndarray) -> Drift:

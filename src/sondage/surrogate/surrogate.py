@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from sondage.gp.links import RootOfCounts
 from sondage.inference.belief import Belief
 from sondage.inference.explanations import BENDS
 from sondage.inference.likelihood import Likelihood
@@ -29,6 +30,13 @@ from sondage.surrogate.survey import Sites, Survey
 
 SLOW_FROM = 1000  # readings: an exact prediction costs their square
 LATEST = 0.3  # of the readings, by which the sds are judged
+CURVED = 4.0  # times steeper at one end than elsewhere: a bend that is worth a name
+SCALES = {  # by whether the lowest readings are drawn apart, and the highest
+    (False, False): "linear",
+    (True, False): "logarithmic",
+    (False, True): "saturating",
+    (True, True): "sigmoid",
+}
 PEAK_READINGS = 3  # two gross errors agree by chance too often for a peak to rest on fewer
 
 
@@ -66,6 +74,15 @@ class Surrogate(Mixture):
             Question("is changing with time", self.belief.have(*self.belief.changes), True),
             Question("is on a curved scale", self.belief.have(*BENDS)),
         ]
+
+    @property
+    def scale_name(self) -> str:
+        """Linear, logarithmic, saturating, sigmoid or counts."""
+        link, bend = self.frame.link, self.typical_bend
+        if not link.is_straight:
+            return "counts" if isinstance(link, RootOfCounts) else "logarithmic"
+        at_low, at_high = (fold > CURVED for fold in bend.folds[:: link.sign])
+        return SCALES[bool(at_low), bool(at_high)]
 
     @property
     def has_changed(self) -> bool:
