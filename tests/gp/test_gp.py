@@ -45,7 +45,7 @@ def sklearn_kernel(theta, member, nu):
 @pytest.mark.parametrize("nu", [0.5, 1.5, 2.5, math.inf, "two-scale"])
 def test_posterior_and_likelihood_match_scikit_learn(nu):
     process = Process(
-        sd.kernels.TwoScale() if nu == "two-scale" else sd.kernels.Matern(nu),
+        sd.kernels.TwoScale(fineness=3) if nu == "two-scale" else sd.kernels.Matern(nu),
         means.Constant(),
         NUMBERS,
     )

@@ -34,7 +34,8 @@ class TwoGrades(sd.noise.SpikeAndTail):
 
 
 def small_model(outliers, inference=None):
-    model = sd.Model(kernel="matern32", inference=inference or sd.inference.SMC(3000)).completed()
+    inference, noise = inference or sd.inference.SMC(3000), sd.noise.Learnt(0.2, 0.9)
+    model = sd.Model(kernel="matern32", noise=noise, inference=inference, drift=False).completed()
     object.__setattr__(model, "outliers", outliers)
     return model
 
@@ -50,7 +51,7 @@ def matern(a, b, size, length):
 
 def brute_force(likelihood, z, log_weights):
     """Sums over the rows of z and over every combination of grades, with dense solves."""
-    outliers, (centre, spread) = likelihood.model.outliers, likelihood.scaling
+    outliers, (centre, spread, _) = likelihood.model.outliers, likelihood.scaling
     theta = likelihood.theta(z)
     size, length, noise = (theta[name][:, 0] for name in ("signal", "length", "noise"))
     x, y = likelihood.x[:, 0], (likelihood.readings.y - centre) / spread
@@ -190,7 +191,7 @@ def test_outlier_probabilities_match_exact_enumeration(outliers, runs):
 
 def test_intervals_are_the_quantiles_of_the_mixture():
     belief = sd.fit(X, SPOILT).surrogate.belief
-    found, (centre, spread) = (
+    found, (centre, spread, _) = (
         Surrogate.of(belief, []).predict(NEW[:, None]),
         belief.likelihood.scaling,
     )
@@ -217,7 +218,7 @@ def test_the_fitted_values_are_the_posterior_mean_at_the_runs():
 
 def test_a_saved_belief_predicts_the_same():
     belief = sd.fit(X, SPOILT).surrogate.belief
-    again = Belief.from_bytes(belief.to_bytes(), sd.Model().completed(), ONE_NUMBER)
+    again = Belief.from_bytes(belief.to_bytes(), belief.likelihood.model, ONE_NUMBER)
     assert Surrogate.of(again, []).predict(NEW[:, None]).high == pytest.approx(
         Surrogate.of(belief, []).predict(NEW[:, None]).high
     )

@@ -265,8 +265,8 @@ def test_every_built_in_part_survives_the_file(tmp_path):
 
 def test_equal_readings_give_consistent_answers():
     blind = sd.fit(X, 0 * X + 3)
-    assert blind.probability([5], above=3.1) == pytest.approx(0.5, abs=0.05)
-    assert blind.sample([5], 500).std() == pytest.approx(blind.predict([5]).sd[0], rel=0.15)
+    assert blind.probability([5], above=3.1) == pytest.approx(0.5 / (len(X) + 1))
+    assert np.mean(blind.sample([5], 20_000) > 3.1) == pytest.approx(0.5 / len(X), rel=0.3)
     assert sd.fit(X[::5], np.full(30, 1e9), 0.01).predict([5.1]).sd < 0.1
 
 

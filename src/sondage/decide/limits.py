@@ -1,5 +1,6 @@
 """The chance that a run works at all, and that its results keep to their limits."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,6 +22,11 @@ class Limit(NamedTuple):
     mixture: Mixture
     above: float
     below: float
+
+    @classmethod
+    def inclusive(cls, mixture: Mixture, at_least: float, at_most: float) -> "Limit":
+        """A result that is always exactly on its limit keeps to it."""
+        return cls(mixture, math.nextafter(at_least, -math.inf), math.nextafter(at_most, math.inf))
 
 
 @dataclass(frozen=True)

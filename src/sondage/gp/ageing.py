@@ -17,9 +17,7 @@ import numpy as np
 from sondage.gp.hyperparameters import Evaluated, Theta
 
 WANDERING = 0.05  # the random walk's variance over the horizon, relative to the line's
-MOST_FADING = (
-    5.0  # in the logarithm, for each change: no sound particle comes near it, but a proposal may
-)
+FADING_LIMITS = (-4.0, 1.0)  # of the logarithm of one change's factor
 
 Times = tuple[np.ndarray, np.ndarray]  # of the two points of each pair. They broadcast
 
@@ -53,7 +51,7 @@ class Ageing:
             sizes, reshaping = sizes[ageing], theta["reshaping"][ageing]
             fading = np.log(theta["fading"][ageing])
             levels = sizes**2 @ courses
-            gains = np.exp(np.clip(fading * sizes, -MOST_FADING, MOST_FADING) @ progress)
+            gains = np.exp(np.clip(fading * sizes, *FADING_LIMITS) @ progress)
             factors = gains + reshaping**2 * levels
             before = fresh.values[ageing]
             fresh.values[ageing] = before * factors.reshape(-1, *shape) + levels.reshape(-1, *shape)

@@ -79,8 +79,8 @@ class Belief:
         """The factor on the members' variances."""
         return self.local_scale(x) if self.local_scale else np.ones(len(x))
 
-    def expected_noise(self, theta: Theta, x: np.ndarray) -> np.ndarray:
-        noise = self.likelihood.expected_noise(theta, x)
+    def expected_noise(self, members: Members, x: np.ndarray) -> np.ndarray:
+        noise = self.likelihood.expected_noise(members, x)
         if self.local_scale is None or self.likelihood.mostly_stated:
             return noise
         return noise * self.local_scale.on_noise(x)
@@ -178,7 +178,7 @@ class Belief:
         centre, spread, span = likelihood.scaling
         scaling = [centre, spread, *(span[:-1] + span.marks if span else ())]
         kinds = list(INCIDENTS)
-        incidents = [(kinds.index(kind), reading) for kind, reading in likelihood.incidents]
+        incidents = [(kinds.index(kind), *rest) for kind, *rest in likelihood.incidents]
         np.savez(file, scaling=scaling, incidents=incidents, hidden=likelihood.hidden, **arrays)
         return file.getvalue()
 
@@ -193,9 +193,8 @@ class Belief:
             centre, spread, Span._make([*span[:ends], tuple(span[ends:])]) if span else None
         )
         kinds = list(INCIDENTS)
-        incidents = tuple(
-            Incident(kinds[k], reading) for k, reading in arrays["incidents"].tolist()
-        )
+        rows = arrays["incidents"].tolist()
+        incidents = tuple(Incident(kinds[int(k)], int(i), *shape) for k, i, *shape in rows)
         likelihood = Likelihood(
             model, frame, readings, scaling, incidents, Hidden(*arrays["hidden"])
         )

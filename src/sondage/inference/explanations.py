@@ -24,7 +24,7 @@ class Perhaps(NamedTuple):
 BENDS = {"bend_below": Perhaps(0.25, 2.2, 0.8), "bend_above": Perhaps(0.1, 2.2, 0.8)}
 DRIFT = Perhaps(0.3, 0.4, 0.7)  # in spreads of the readings, over the horizon
 SHAPES = {"fading": Perhaps(1, 1.0, 0.6), "reshaping": Perhaps(0.35, 0.6, 0.8)}
-INCIDENTS = {"step": Perhaps(0.004, 1.0, 0.6), "peak": Perhaps(0.02, 1.0, 0.4)}  # at any one run
+INCIDENTS = {"step": Perhaps(0.004, 1.0, 0.6), "peak": Perhaps(0.02, 1.0, 0.7)}  # at any one run
 
 
 class Incident(NamedTuple):
@@ -32,6 +32,8 @@ class Incident(NamedTuple):
 
     kind: str
     reading: int
+    height: float = 0.0  # of a peak, on the scaled problem
+    width: float = 0.0  # of each range
 
     @property
     def name(self) -> str:

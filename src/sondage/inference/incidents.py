@@ -8,13 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from sondage.inference.readings import SAME_SETTING
 from sondage.inference.belief import Belief
 from sondage.inference.explanations import INCIDENTS, Incident
-from sondage.inference.likelihood import PEAK_WIDTH, Likelihood, log_sum
+from sondage.inference.likelihood import Likelihood, log_sum
 from sondage.inference.outliers import log_share_of_grades, redraw_grades
 from sondage.inference.particles import reweight
 from sondage.inference.rivals import log_bayes_factor
 
+PEAK_WIDTH, DIP_WIDTH = 0.07, 0.02  # of each range, at most
+FOOT = 0.05  # spreads: the most that a peak may add at a sound reading
 IN_A_ROW = 5  # runs: surprises that are this close in time may have one cause
 MOST_OF_A_KIND = 3  # proposed at once
 WORTH_WEIGHING = 0.1  # the odds for a step, as a change of level alone gives them
@@ -22,10 +25,23 @@ WORTH_WEIGHING = 0.1  # the odds for a step, as a change of level alone gives th
 
 def proposed(belief: Belief, seen: int) -> list[Incident]:
     """What might explain the surprises, where the first `seen` readings were weighed before."""
-    found = [Incident("peak", reading) for reading in _peaks(belief)[:MOST_OF_A_KIND]]
+    found = [_peak(belief, reading) for reading in _peaks(belief)[:MOST_OF_A_KIND]]
     if belief.likelihood.process.ageing:
         found += [Incident("step", reading) for reading in _steps(belief, seen)]
-    return [each for each in dict.fromkeys(found) if each not in belief.likelihood.incidents]
+    return [each for each in found if each.name not in belief.likelihood.explanations.names]
+
+
+def _peak(belief: Belief, reading: int) -> Incident:
+    """As wide as the sound readings around it leave room for."""
+    likelihood = belief.likelihood
+    residual = belief.residuals[reading] + likelihood.cut_off[reading]
+    height = max(abs(residual), 1.0)
+    gaps = np.linalg.norm(likelihood.x - likelihood.x[reading], axis=1)
+    room = gaps[~belief.suspicious & (gaps > SAME_SETTING)].min(initial=np.inf)
+    # A dip is given little room, or its neighbourhood would look worth exploring.
+    widest = DIP_WIDTH if likelihood.readings.sought and residual < 0 else PEAK_WIDTH
+    width = min(widest, room / np.sqrt(2 * np.log(height / FOOT)))
+    return Incident("peak", reading, float(height), float(width))
 
 
 def _peaks(belief: Belief) -> list[int]:

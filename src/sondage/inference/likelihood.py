@@ -21,7 +21,7 @@ from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Formula, Hyperparameters, Theta, count
 from sondage.gp.links import RootOfCounts
 from sondage.gp.peaks import Peak
-from sondage.gp.process import Conditioning, Outlook, Posterior, Process
+from sondage.gp.process import Conditioning, Members, Outlook, Posterior, Process
 from sondage.inference import explanations
 from sondage.inference.constraints import Constraints
 from sondage.inference.explanations import BENDS, Explanations, Incident
@@ -30,7 +30,6 @@ from sondage.inference.model import Model
 from sondage.inference.readings import MODESTY, Readings, Scaling
 from sondage.lazy import cached_property
 
-PEAK_WIDTH, DIP_WIDTH = 0.07, 0.02  # of each range
 LIMIT = 3000.0  # spreads: an overflow code such as 9.9e37 need be no more absurd than this
 PEAK_ROOM = 10  # times the tallest peak's height, which is added to that limit
 MAX_EXACT = 5000  # runs: memory grows with the square, and time with the cube
@@ -103,7 +102,7 @@ class Likelihood:
         frame = replace(frame, centre=scaling.centre, spread=scaling.spread)
         if readings.quantum:
             frame = replace(frame, link=RootOfCounts(frame.link.sign, readings.quantum))
-        peaks = tuple(self._peak(each) for each in incidents if each.kind == "peak")
+        peaks = tuple(Peak(i.name, self.x[i.reading], i.height, i.width) for i in incidents if i.height)
         self._limit = LIMIT + PEAK_ROOM * max((peak.height for peak in peaks), default=0)
         self.y = np.clip(self._unbounded, -self._limit, self._limit)
         self.stated = readings.credible_variance / scaling.spread / scaling.spread
@@ -118,15 +117,14 @@ class Likelihood:
         self.explanations = self._explanations()
         self._held: np.ndarray | None = None
 
+    @property
+    def cut_off(self) -> np.ndarray:
+        """What `y` lacks of each reading that is absurd."""
+        return self._unbounded - self.y
+
     def but(self, **changes: Any) -> "Likelihood":
         same = {name: getattr(self, name) for name in ("scaling", "incidents", "hidden")}
         return Likelihood(self.model, self.process.frame, self.readings, **same | changes)
-
-    def _peak(self, incident: Incident) -> Peak:
-        height = self._unbounded[incident.reading] - MODESTY * self.readings.sought
-        # A dip is given no room around it, or its neighbourhood would look worth exploring.
-        width = DIP_WIDTH if self.readings.sought and height < 0 else PEAK_WIDTH
-        return Peak(incident.name, self.x[incident.reading], max(abs(height), 1), width)
 
     def _ageing(self) -> Ageing | None:
         if self.model.drift is False or self.is_large:
@@ -307,18 +305,23 @@ class Likelihood:
     def noise(self, theta: Theta, grades: np.ndarray) -> np.ndarray:
         return self.graded(self.ordinary_noise(theta, slice(grades.shape[1])), grades)
 
-    def expected_noise(self, theta: Theta, x: np.ndarray) -> np.ndarray:
+    def expected_noise(self, members: Members, x: np.ndarray) -> np.ndarray:
         """A new run is expected to be like most so far: with its noise stated, or not.
 
         Stated noise is carried over from the nearest runs, as a mean of their standard deviations
         weighted by the inverse square of the distance.
         """
+        theta = members.theta
         if not self.mostly_stated:
             return self.unstated_noise(x)(theta).values
-        is_stated = ~np.isnan(self.stated)
-        known = self.stated[is_stated] * self.bend(theta).slope(self.y[None, is_stated]) ** 2
+        is_stated, bend = ~np.isnan(self.stated), self.bend(theta)
+        known = self.stated[is_stated]
         if not np.ptp(known):
-            return np.full((count(theta), len(x)), known[0, 0])
+            noise = np.full((count(theta), len(x)), known[0])
+            if known[0] and isinstance(bend, Bend):
+                noise *= bend.slope(bend.inverse(members.mean(x))) ** 2
+            return noise
+        known = known * bend.slope(self.y[None, is_stated]) ** 2
         gaps, nearest = self._stating.query(x, range(1, min(NEIGHBOURS, known.shape[1]) + 1))
         weights = 1 / (gaps**2 + SOFTENING * gaps[:, -1:] ** 2 + 1e-12)
         sd = (weights * np.sqrt(known)[:, nearest]).sum(axis=2) / weights.sum(axis=1)

@@ -49,7 +49,7 @@ def classifier(frame: Frame, worked: np.ndarray, failed: np.ndarray) -> Mixture:
     blurs = np.array([blur for _, _, blur in guesses])
     y, noise, scores = propagated(process.matrix(theta, x, x), sides, blurs)
     members = Conditioning(process, x).posterior(theta, y, noise)
-    return Mixture(members, softmax(scores), lambda theta, at: np.zeros((1, len(at))))
+    return Mixture(members, softmax(scores), lambda members, at: np.zeros((1, len(at))))
 
 
 def _spaced(rows: np.ndarray, most: int) -> np.ndarray:

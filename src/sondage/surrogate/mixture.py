@@ -62,10 +62,11 @@ class Mixture:
 
     members: Members
     weights: np.ndarray
-    expected_noise: Callable[[Theta, np.ndarray], np.ndarray]
+    expected_noise: Callable[[Members, np.ndarray], np.ndarray]
     local_scale: LocalScale | None = None
     bend_of: Callable[[Theta], Straight] = _unbent
     typical_bend: Straight = field(default=Straight())
+    extremes: tuple[float, float] = (np.inf, -np.inf)  # of the readings, in the user's units
 
     @cached_property
     def frame(self) -> Frame:
@@ -78,7 +79,7 @@ class Mixture:
 
     def noise(self, x: np.ndarray) -> np.ndarray:
         """The variance that each member expects of a new reading, on its own scale."""
-        return self.expected_noise(self.members.theta, x)
+        return self.expected_noise(self.members, x)
 
     def jitter(self, x: np.ndarray) -> np.ndarray:
         """The least variance that each member allows: (members, points)."""
@@ -154,7 +155,18 @@ class Mixture:
         return pooled(self.weights, *self.moments(x))
 
     def distribution(self, x: np.ndarray) -> Predictive:
-        return Predictive(self.weights, *self._own_moments(x), self.frames, self.frame)
+        means, sds = self._own_moments(x)
+        means = self._unbiased(means, self.frames)
+        return Predictive(self.weights, means, sds, self.frames, self.frame)
+
+    def _unbiased(self, means: np.ndarray, frames: Frame) -> np.ndarray:
+        """Readings past a possible end are out by that much, and no proof that it is reached."""
+        for end, reading, side in zip(frames.limits, self.extremes, (-1, 1), strict=True):
+            if side * reading > side * end:
+                at_end = frames.scaled(np.array(end))
+                overshoot = frames.scaled(np.array(reading)) - at_end
+                means = means - overshoot * np.clip((means - at_end) / overshoot, 0, 1)
+        return means
 
     def in_units(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the standard deviation, in the user's units."""
@@ -187,7 +199,8 @@ class Mixture:
                 member.covariance(at, at)[:, np.tri(len(x), dtype=bool)], member.jitter(x)
             )
             factor *= np.sqrt(self.scale(x))
-            values[sources == source] = frame.unscaled(at.mean + values[sources == source] @ factor)
+            mean = self._unbiased(at.mean, frame)
+            values[sources == source] = frame.unscaled(mean + values[sources == source] @ factor)
         return np.clip(values, *self.frame.limits)
 
     def gradient(self, x: np.ndarray) -> np.ndarray:

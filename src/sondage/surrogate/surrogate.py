@@ -60,7 +60,10 @@ class Surrogate(Mixture):
         bend = belief.bend_of(belief.typical)
         latent = belief.members, belief.weights, belief.expected_noise, belief.local_scale
         kind = Blind if _is_blind(likelihood) else Surrogate
-        return kind(*latent, likelihood.bend, bend, belief=belief, runs=runs, seed=seed)
+        readings = likelihood.readings
+        plain = likelihood.process.frame.link.inverse(readings.y[readings.sides == 0])
+        extremes = plain.min(initial=np.inf), plain.max(initial=-np.inf)
+        return kind(*latent, likelihood.bend, bend, extremes, belief=belief, runs=runs, seed=seed)
 
     def estimate(self, x: np.ndarray) -> Estimate:
         """At one point."""
@@ -237,17 +240,25 @@ class Blind(Surrogate):
 
     is_blind = True
 
+    @property
+    def _side(self) -> int:
+        """Of the readings, if they are censored."""
+        return int(self.frame.link.sign * self._readings.sides[0])
+
     def _flat(self, x: np.ndarray) -> Flat:
         readings = self._readings
         differs = np.full(len(x), 1 / (len(np.unique(readings.x, axis=0)) + 1))
         known = {row.tobytes() for row in readings.x[readings.variance == 0]}
         differs[[row.tobytes() in known for row in x]] = 0
         value = float(self.frame.link.inverse(readings.y[0]))
+        value = np.nextafter(value, self._side * np.inf) if self._side else value
         return Flat(float(np.clip(value, *self.frame.limits)), differs, *self.frame.limits)
 
     def predict(self, x: np.ndarray) -> Prediction:
         flat = self._flat(x)
         (mean, sd), (low, high) = flat.moments(), flat.interval()
+        low = np.full_like(low, flat.low) if self._side < 0 else low
+        high = np.full_like(high, flat.high) if self._side > 0 else high
         return Prediction(mean, sd, low, high, super().predict(x).noise_sd)
 
     def probability(self, x: np.ndarray, above: float, below: float) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from sondage.surrogate.drift import Drift
 from sondage.decide.conclusions import Best
 from sondage.decide.stopping import Advice
 from sondage.results import Estimate
@@ -29,12 +30,18 @@ class RunRow(RunStatus):
     model_config = ConfigDict(extra="allow")
 
 
+class Explained(BaseModel):
+    scale: str
+    drift: Drift | None
+
+
 class Status(BaseModel):
     runs: int
     counts: dict[str, int]
     best: Best | None
     front: list[dict[str, Any]] | None
     region: dict[str, float] | None
+    explanations: dict[str, Explained]
     cost: float | None
     pending: list[dict[str, Any]]
     interrupted: list[int]
@@ -47,9 +54,9 @@ class Predicted(BaseModel):
     """The true response with its 95 % interval, and a reading's noise: one of each per setting."""
 
     mean: list[float]
-    sd: list[float]
-    low: list[float]
-    high: list[float]
+    sd: list[float | None]  # null while no two readings differ, and nothing gives a scale
+    low: list[float | None]
+    high: list[float | None]
     noise_sd: list[float]
 
 
