@@ -91,6 +91,14 @@ def spelt(value: Any) -> Any:
     return str(value) if isinstance(value, Censored) else value
 
 
+def only_finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: only_finite(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(only_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def split_side(text: str) -> tuple[int, str]:
     """From "< 0.05 %", the side −1 and "0.05 %". Text with no sign has the side 0."""
     if not (found := SIGN.match(text)):

@@ -67,7 +67,9 @@ MODELS = {name: {"kernel": kernel} for name, kernel in KERNELS.items()} | {
 
 def bound(x=X, y=Y, frame=FRAME, variance=np.nan, scaling=(4.0, 1.5), **parts):
     readings = Readings(x, y, variance + np.zeros(len(y)))
-    return Likelihood(sd.Model(**{"drift": False} | parts).completed(), frame, readings, Scaling(*scaling))
+    return Likelihood(
+        sd.Model(**{"drift": False} | parts).completed(), frame, readings, Scaling(*scaling)
+    )
 
 
 def matrix(kernel, x, values):

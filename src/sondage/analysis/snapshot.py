@@ -219,7 +219,7 @@ class Snapshot:
     def _limits(self) -> Limits:
         spec, ready = self.spec, self.models.ready
         limited = {name: ends for name, ends in spec.limited.items() if name in ready}
-        on_results = [Limit.inclusive(ready[name], *ends) for name, ends in limited.items()]
+        on_results = [Limit.on(ready[name], *ends) for name, ends in limited.items()]
         breaches = Breaches.of(self.models, limited, [record.run for record in self.done])
         if not (len(self._failures.informative) and self.done):
             return Limits.thinned(spec.space, on_results, None, breaches)

@@ -43,7 +43,7 @@ class Breaches:
                 np.where(seen.sides < 0, -np.inf, seen.values - high),
             )
             # ">2" breaks a limit of 2 outright, whatever the noise.
-            breaks = (excess > CLEARLY * model.noise_sds()) | ((seen.sides != 0) & (excess >= 0))
+            breaks = (excess > CLEARLY * model.noise_sds) | ((seen.sides != 0) & (excess >= 0))
             broken, kept = seen.readings.at_setting(breaks), seen.readings.at_setting(excess <= 0)
             made, _ = seen.readings.repeats
             stands = (broken > 0) & (broken >= kept)

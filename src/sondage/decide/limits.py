@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sondage.decide.breaches import Breaches
+from sondage.decide.breaches import CLEARLY, Breaches
 from sondage.space.space import Space
 from sondage.surrogate.mixture import Mixture
+from sondage.surrogate.surrogate import Surrogate
 
 SURE = 0.85  # the chance that a point needs to be recommended
+NEARLY_SURE = 0.995  # and that of breaking no limit by more than its slack
 WORTH_TRYING = 0.25  # the chance of keeping to the limits that a run needs
 LIKELY_TO_WORK = 0.6  # the chance of not failing that a run needs
 # Where every chance is low, a share of the best one will do, so that some points are left.
@@ -22,11 +24,14 @@ class Limit(NamedTuple):
     mixture: Mixture
     above: float
     below: float
+    slack: float = 0.0  # by how much it can be broken without that showing in a reading
 
     @classmethod
-    def inclusive(cls, mixture: Mixture, at_least: float, at_most: float) -> "Limit":
-        """A result that is always exactly on its limit keeps to it."""
-        return cls(mixture, math.nextafter(at_least, -math.inf), math.nextafter(at_most, math.inf))
+    def on(cls, model: Surrogate, at_least: float, at_most: float) -> "Limit":
+        # A result that is always exactly on its limit keeps to it.
+        above, below = math.nextafter(at_least, -math.inf), math.nextafter(at_most, math.inf)
+        gaps = np.abs(model.values[:, None] - [at_least, at_most]).min(axis=1)
+        return cls(model, above, below, CLEARLY * float(model.noise_sds[gaps.argmin()]))
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,15 @@ class Limits:
     def __bool__(self) -> bool:
         return bool(self.on_results or self.working)
 
-    def _chance(self, limits: tuple[Limit | None, ...], points: np.ndarray) -> np.ndarray:
+    def _chance(
+        self, limits: tuple[Limit | None, ...], points: np.ndarray, slacks: int = 0
+    ) -> np.ndarray:
         chance = np.ones(len(points))
         if not len(points):
             return chance
-        for mixture, above, below in filter(None, limits):
-            chance *= mixture.probability(self.space.encode(points), above, below)
+        for mixture, above, below, slack in filter(None, limits):
+            ends = above - slacks * slack, below + slacks * slack
+            chance *= mixture.probability(self.space.encode(points), *ends)
         return chance
 
     def kept(self, points: np.ndarray) -> np.ndarray:
@@ -76,7 +84,12 @@ class Limits:
 
     def sure(self, points: np.ndarray) -> np.ndarray:
         """Which of the points could be recommended."""
-        return self.chance(points) >= SURE
+        return self._are_sure(points, self.chance(points))
+
+    def _are_sure(self, points: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        sure = chances >= SURE
+        sure[sure] = self._chance(self.on_results, points[sure], slacks=1) >= NEARLY_SURE
+        return sure
 
     def eligible(self, tried: np.ndarray, met: np.ndarray) -> np.ndarray:
         """Which tried points could be: while none is sure, the likeliest that `met` them.
@@ -84,6 +97,6 @@ class Limits:
         An answer carries its chance, and is worded with a warning if it is not sure.
         """
         chance = self.kept(tried)
-        if (chance >= SURE).any():
-            return chance >= SURE
+        if (sure := self._are_sure(tried, chance)).any():
+            return sure
         return met & (chance >= SHARE_TO_RECOMMEND * chance[met].max(initial=0))

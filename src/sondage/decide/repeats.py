@@ -30,15 +30,25 @@ def lone_breach(state: State) -> Proposal | None:
 
 def _repeat(state: State, readings: list[int], doubt: str, if_true: str) -> Proposal | None:
     """Of the first that can be run again."""
-    model, tried, space = state.model, state.history.tried, state.where.space
+    model, space = state.model, state.where.space
+    tried = space.pin(state.history.tried)  # a run is repeated in the present context
     for i in readings:
         point = settable(state.where, tried[[i]])
-        gaps = distances(space, point, np.vstack([tried[i], _barred(state)]))[0]
-        if not np.isnan(point).any() and gaps[0] <= model.same_setting and (gaps[1:] > 0).all():
+        gaps = distances(space, point, tried)[0]
+        is_free = clearance(space, point, _barred(state))[0] > 0
+        if is_free and gaps[i] <= model.same_setting and _is_unsettled(state, i, gaps):
             run = model.runs[i]
             why = f"A repeat of run {run}, which {doubt}: it is either {if_true} or a bad reading."
             return Proposal(point[0], "check", why, checks=run, doubt=doubt)
     return None
+
+
+def _is_unsettled(state: State, reading: int, gaps: np.ndarray) -> bool:
+    """A repeat in another context is no twin of the reading, but it is all that can be had."""
+    tried, model = state.history.tried, state.model
+    repeats = np.flatnonzero(gaps <= model.same_setting)
+    last_gap = distances(state.where.space, tried[[reading]], tried[repeats[-1:]])[0, 0]
+    return len(repeats) < MAX_REPEATS and last_gap <= model.same_setting
 
 
 def unexplained(state: State) -> Proposal | None:

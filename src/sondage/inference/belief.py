@@ -8,7 +8,6 @@ import numpy as np
 from sondage.gp.approximate import Approximate
 from sondage.gp.bends import Span, Straight
 from sondage.gp.frame import Frame
-from sondage.gp.hyperparameters import Theta
 from sondage.gp.process import Members, Posterior
 from sondage.gp.vecchia import Vecchia
 from sondage.inference.explanations import BENDS, INCIDENTS, Incident

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from sondage.inference.readings import SAME_SETTING
 from sondage.inference.belief import Belief
 from sondage.inference.explanations import INCIDENTS, Incident
 from sondage.inference.likelihood import Likelihood, log_sum
 from sondage.inference.outliers import log_share_of_grades, redraw_grades
 from sondage.inference.particles import reweight
+from sondage.inference.readings import SAME_SETTING
 from sondage.inference.rivals import log_bayes_factor
 
 PEAK_WIDTH, DIP_WIDTH = 0.07, 0.02  # of each range, at most
@@ -45,14 +45,14 @@ def _peak(belief: Belief, reading: int) -> Incident:
 
 
 def _peaks(belief: Belief) -> list[int]:
-    """Doubted readings that have another close by, on the same side. The latest come first."""
+    """The first of each group of doubted readings that lie close and on one side; latest first."""
     doubted = np.flatnonzero(belief.suspicious)
     if len(doubted) < 2:
         return []
     x, sides = belief.likelihood.x[doubted], np.sign(belief.residuals[doubted])
     are_close = np.abs(x[:, None] - x).max(axis=2) <= PEAK_WIDTH
-    is_borne_out = np.triu(are_close & (sides[:, None] == sides), 1).any(axis=1)
-    return doubted[is_borne_out][::-1].tolist()
+    is_followed_by = np.triu(are_close & (sides[:, None] == sides), 1)
+    return doubted[is_followed_by.any(axis=1) & ~is_followed_by.any(axis=0)][::-1].tolist()
 
 
 def _steps(belief: Belief, seen: int) -> list[int]:

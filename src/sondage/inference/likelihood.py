@@ -27,7 +27,7 @@ from sondage.inference.constraints import Constraints
 from sondage.inference.explanations import BENDS, Explanations, Incident
 from sondage.inference.methods import SMC, Auto, Method, Mode
 from sondage.inference.model import Model
-from sondage.inference.readings import MODESTY, Readings, Scaling
+from sondage.inference.readings import Readings, Scaling
 from sondage.lazy import cached_property
 
 LIMIT = 3000.0  # spreads: an overflow code such as 9.9e37 need be no more absurd than this
@@ -100,9 +100,13 @@ class Likelihood:
         self.x = readings.x
         self._unbounded = (readings.y - scaling.centre) / scaling.spread
         frame = replace(frame, centre=scaling.centre, spread=scaling.spread)
+        if readings.is_flag:
+            frame = replace(frame, possible=(0.0, 1.0))
         if readings.quantum:
             frame = replace(frame, link=RootOfCounts(frame.link.sign, readings.quantum))
-        peaks = tuple(Peak(i.name, self.x[i.reading], i.height, i.width) for i in incidents if i.height)
+        peaks = tuple(
+            Peak(i.name, self.x[i.reading], i.height, i.width) for i in incidents if i.height
+        )
         self._limit = LIMIT + PEAK_ROOM * max((peak.height for peak in peaks), default=0)
         self.y = np.clip(self._unbounded, -self._limit, self._limit)
         self.stated = readings.credible_variance / scaling.spread / scaling.spread

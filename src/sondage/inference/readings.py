@@ -50,6 +50,7 @@ class Readings:
     times: np.ndarray = field(default_factory=lambda: np.empty(0))  # in runs; none if unknown
     sides: np.ndarray = field(default_factory=lambda: np.empty(0))  # +1 if y is only a lower bound
     quantum: float = 0.0  # what one count is worth, if the stated noise shows them to be counts
+    is_flag: bool = False  # is it 0 or 1 by nature?
 
     def __post_init__(self) -> None:
         for name in ("times", "sides"):
@@ -60,6 +61,8 @@ class Readings:
         return len(self.y)
 
     def continues(self, earlier: "Readings") -> bool:
+        if (self.quantum, self.is_flag) != (earlier.quantum, earlier.is_flag):
+            return False
         pairs = ((getattr(self, name), getattr(earlier, name)) for name in BY_RUN)
         return all(np.array_equal(new[: len(earlier)], old, equal_nan=True) for new, old in pairs)
 

@@ -1,6 +1,5 @@
 """A campaign in words and in JSON, for the command line, the service and the report alike."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from sondage.decide.stopping import Advice
 from sondage.parts import spelling
 from sondage.report.explained import explanations
 from sondage.report.findings import Findings
-from sondage.results import Run, amount, spelt, written
+from sondage.results import Run, amount, only_finite, spelt, written
 from sondage.spec.specification import Spec
 from sondage.store.intake import few
 
@@ -127,15 +126,7 @@ def _findings(found: Findings) -> Summary:
         reading = f"{best.observed:.12g} {spec.result.unit}".rstrip()
         where = " in this context" if spec.contexts else ""
         lines.append(f"  Best single reading{where}: {reading}")
-    return Summary({"best": _finite(asdict(best) | {"observed": spelt(best.observed)})}, lines)
-
-
-def _finite(values: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no infinity, which is what an interval ends at while nothing gives a scale."""
-    return {
-        key: _finite(v) if isinstance(v, dict) else None if v in (-math.inf, math.inf) else v
-        for key, v in values.items()
-    }
+    return Summary({"best": asdict(best) | {"observed": spelt(best.observed)}}, lines)
 
 
 def doubted(found: Findings) -> list[str]:
@@ -205,4 +196,4 @@ def status(found: Findings, advice: Advice) -> Summary:
         "impossible": sorted(record.run for record in now.by_status["impossible"]),
         "advice": asdict(advice),
     }
-    return Summary(data, lines)
+    return Summary(only_finite(data), lines)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,13 +61,15 @@ class Blueprint:
 
     def readings(self, told: Told) -> Readings:
         purpose, link = self.purpose, self.frame.link
-        y, sides = telling.bounded(told, self.frame)
+        is_flag = purpose.mapped and purpose.may_bend and link.is_straight and telling.is_flag(told)
+        frame = replace(self.frame, possible=(0.0, 1.0)) if is_flag else self.frame
+        y, sides = telling.bounded(told, frame)
         variances = self.model.noise.stated(y, told.variances)
         may_be_counts = link.is_straight and not self.model.is_in_units
         if quantum := telling.quantum(y, variances) if may_be_counts else 0.0:
             link = RootOfCounts(link.sign, quantum)
         linked = told.codes, *link.readings(y, variances), purpose.sought, purpose.mapped
-        return Readings(*linked, telling.times(told), link.sign * sides, quantum)
+        return Readings(*linked, telling.times(told), link.sign * sides, quantum, is_flag)
 
     def restored(self, saved: bytes) -> Belief:
         return Belief.from_bytes(saved, self.model, self.frame)

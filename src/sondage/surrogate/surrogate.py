@@ -18,7 +18,7 @@ from sondage.inference.methods import HAND_OVER as HAND_OVER
 from sondage.inference.optima import Optimum, find_optima
 from sondage.inference.readings import MANY, Readings
 from sondage.lazy import cached_property
-from sondage.results import Estimate
+from sondage.results import Estimate, sided
 from sondage.space.domains import Domain
 from sondage.surrogate import learnt
 from sondage.surrogate.checkup import Checks, checkup
@@ -135,6 +135,12 @@ class Surrogate(Mixture):
     def suspicious(self) -> np.ndarray:
         return self.belief.suspicious
 
+    @property
+    def values(self) -> np.ndarray:
+        """The readings, in the user's units."""
+        return self.frame.link.inverse(self._readings.y)
+
+    @cached_property
     def noise_sds(self) -> np.ndarray:
         """Of each reading if it is sound, in the user's units."""
         y, noise, _ = self.belief.likelihood.latent(self.members.theta)
@@ -183,10 +189,10 @@ class Surrogate(Mixture):
         judged[: int(len(judged) * (1 - LATEST))] = False
         if not judged.any():
             return 1.0
-        values = self.frame.link.inverse(self._readings.y[judged])
-        excess = (values - mean[judged]) ** 2 - self.noise_sds()[judged] ** 2
+        values = self.values[judged]
+        excess = (values - mean[judged]) ** 2 - self.noise_sds[judged] ** 2
         # Errors that are mostly noise say little, so the noise counts on both sides as well.
-        noise = np.sum(self.noise_sds()[judged] ** 2) / np.sqrt(judged.sum())
+        noise = np.sum(self.noise_sds[judged] ** 2) / np.sqrt(judged.sum())
         return float(np.sqrt(max((excess.sum() + noise) / (np.sum(sd[judged] ** 2) + noise), 1)))
 
     @cached_property
@@ -250,7 +256,7 @@ class Blind(Surrogate):
         differs = np.full(len(x), 1 / (len(np.unique(readings.x, axis=0)) + 1))
         known = {row.tobytes() for row in readings.x[readings.variance == 0]}
         differs[[row.tobytes() in known for row in x]] = 0
-        value = float(self.frame.link.inverse(readings.y[0]))
+        value = float(self.values[0])
         value = np.nextafter(value, self._side * np.inf) if self._side else value
         return Flat(float(np.clip(value, *self.frame.limits)), differs, *self.frame.limits)
 
@@ -260,6 +266,10 @@ class Blind(Surrogate):
         low = np.full_like(low, flat.low) if self._side < 0 else low
         high = np.full_like(high, flat.high) if self._side > 0 else high
         return Prediction(mean, sd, low, high, super().predict(x).noise_sd)
+
+    def estimate(self, x: np.ndarray) -> Estimate:
+        found = super().estimate(x)
+        return replace(found, mean=sided(found.mean, self._side))
 
     def probability(self, x: np.ndarray, above: float, below: float) -> np.ndarray:
         return self._flat(x).between(above, below)

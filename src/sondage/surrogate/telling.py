@@ -8,6 +8,7 @@ from scipy.special import bdtrc
 from sondage.gp.frame import Frame
 from sondage.gp.links import Logarithm
 
+FLAG_FROM = 3  # readings of each of its two values
 PROPORTIONAL = 1.5  # the most by which variance / reading may differ among counts
 SHOWN_OVER = 3.0  # the ratio of readings, over which a constant variance would not pass for that
 ONE_WAY, BY_CHANCE = 0.8, 0.003  # a sorted sheet's share of steps one way; how rare that must be
@@ -36,6 +37,13 @@ def bounded(told: Told, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
         values = np.where(is_nothing, least if np.isfinite(least) else 1.0, values)
         sides[is_nothing] = -1
     return values, sides
+
+
+def is_flag(told: Told) -> bool:
+    """Whether the readings say yes or no, as 1 or 0."""
+    values, counts = np.unique(told.values, return_counts=True)
+    is_plain = not told.sides.any() and not (told.variances > 0).any()
+    return is_plain and values.tolist() == [0, 1] and bool(counts.min() >= FLAG_FROM)
 
 
 def quantum(values: np.ndarray, variances: np.ndarray) -> float:

@@ -19,7 +19,7 @@ Key = Annotated[
 
 
 def json_response(value: Any, status: int = 200) -> Response:
-    return Response(to_json(value, inf_nan_mode="null"), status, media_type="application/json")
+    return Response(to_json(value), status, media_type="application/json")
 
 
 def _with_failures(row: bodies.Row, results: Container[str]) -> bodies.Row:

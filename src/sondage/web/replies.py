@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from sondage.surrogate.drift import Drift
 from sondage.decide.conclusions import Best
 from sondage.decide.stopping import Advice
 from sondage.results import Estimate
+from sondage.surrogate.drift import Drift
 
 
 class Suggestion(BaseModel):

@@ -1,7 +1,6 @@
 """A document as HTML. The templates escape every value, and data travel as JSON."""
 
 import json
-import math
 from dataclasses import fields
 from functools import cache
 from importlib.resources import files
@@ -11,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from sondage.report.views.document import Document
+from sondage.results import only_finite
 
 SIGNATURE = '<meta name="generator" content="Sondage">'
 
@@ -41,15 +41,7 @@ def to_json(value: Any) -> str:
     try:
         return json.dumps(value, allow_nan=False, separators=(",", ":"))
     except ValueError:
-        return to_json(_finite(value))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return to_json(only_finite(value))
 
 
 def contents(document: Document) -> dict[str, Any]:
@@ -60,7 +52,7 @@ def contents(document: Document) -> dict[str, Any]:
         "html": templates(__package__).get_template("body.html").render(values),
         "panels": [panel for chart in charts for panel in chart.panels],
         "table": [
-            {"name": name, "unit": document.units.get(name, ""), "cells": _finite(cells)}
+            {"name": name, "unit": document.units.get(name, ""), "cells": only_finite(cells)}
             for name, cells in document.data.items()
         ],
     }
