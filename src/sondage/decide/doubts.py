@@ -5,10 +5,9 @@ import numpy as np
 from sondage.decide.state import Proposal, State
 from sondage.surrogate.predictive import pooled
 
-OPEN = 0.05  # the least chance that each side of a question must have
-TELLING = (
-    0.12  # nats: so much is worth a run, if only the best result and not its settings hang on it
-)
+OPEN = 0.15  # the least chance that each side of a question must have
+# Nats. So much is worth a run, even if only the best result hangs on it and not the best settings.
+TELLING = 0.25
 
 
 def telling_apart(state: State, gain: float) -> Proposal | None:

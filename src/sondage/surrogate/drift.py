@@ -7,6 +7,7 @@ import numpy as np
 from sondage.inference.belief import Belief
 
 LIKELY = 0.5  # the chance from which a change is reported
+CLEAR = 0.8  # of its sd, which the change must also exceed: a misfit can pass for another shape
 DRAWS = 200  # for each member
 
 

@@ -22,7 +22,7 @@ from sondage.results import Estimate, sided
 from sondage.space.domains import Domain
 from sondage.surrogate import learnt
 from sondage.surrogate.checkup import Checks, checkup
-from sondage.surrogate.drift import LIKELY, Drift, drift
+from sondage.surrogate.drift import CLEAR, LIKELY, Drift, drift
 from sondage.surrogate.mixture import Mixture, Prediction
 from sondage.surrogate.predictive import Flat, Predictive
 from sondage.surrogate.sketch import Sketch
@@ -91,9 +91,10 @@ class Surrogate(Mixture):
     def has_changed(self) -> bool:
         return self.belief.chance_of(*self.belief.changes) >= LIKELY
 
-    def drift(self, x: np.ndarray) -> Drift:
-        """Of the mean response at these codes, since the first run."""
-        return drift(self.belief, x, np.array(self.runs))
+    def drift(self, x: np.ndarray) -> Drift | None:
+        """Of the mean response at these codes since the first run, if that is clear."""
+        found = drift(self.belief, x, np.array(self.runs))
+        return found if abs(found.change) > CLEAR * found.sd else None
 
     def survey(self, domain: Domain, earlier: Sites | None = None) -> Sites:
         """The leading member's posterior all over the domain."""
