@@ -8,7 +8,7 @@ from problems import encode
 
 import sondage as sd
 
-GAIN_BELOW = 0.002  # of the range
+WITHIN = 0.03  # of the range
 
 
 class Sondage:
@@ -20,7 +20,7 @@ class Sondage:
             problem.variables,
             sd.Maximize("y"),
             candidates=problem.candidates,
-            stop=sd.Stop(gain_below=GAIN_BELOW * np.ptp(problem.extremes)),
+            stop=sd.Stop(within=WITHIN * np.ptp(problem.extremes)),
             initial_runs=problem.starts,
             seed=seed,
         )

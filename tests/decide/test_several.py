@@ -53,7 +53,7 @@ def test_the_chance_of_keeping_to_every_limit_matches_simulation():
         for seed, ends in enumerate([(-np.inf, 0.3), (-0.2, 0.6), (0, np.inf)])
     ]
     kept = np.ones((100_000, len(x)), bool)
-    for belief, above, below, _ in limits:
+    for belief, above, below, *_ in limits:
         drawn = belief.sample(x, len(kept), rng)
         kept &= (above < drawn) & (drawn < below)
     found = Limits(Space({"a": sd.Real(0, 1)}), tuple(limits[:2]), working=limits[2]).chance(x)

@@ -10,8 +10,7 @@ from scipy.special import logsumexp
 
 import sondage as sd
 from sondage.gp import means
-from sondage.inference import advance, smc
-from sondage.inference.belief import Belief
+from sondage.inference import advance, saving, smc
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.mcmc import convergence
 from sondage.inference.outliers import outlier_probability, redraw_grades
@@ -218,7 +217,7 @@ def test_the_fitted_values_are_the_posterior_mean_at_the_runs():
 
 def test_a_saved_belief_predicts_the_same():
     belief = sd.fit(X, SPOILT).surrogate.belief
-    again = Belief.from_bytes(belief.to_bytes(), belief.likelihood.model, ONE_NUMBER)
+    again = saving.from_bytes(saving.to_bytes(belief), belief.likelihood.model, ONE_NUMBER)
     assert Surrogate.of(again, []).predict(NEW[:, None]).high == pytest.approx(
         Surrogate.of(belief, []).predict(NEW[:, None]).high
     )

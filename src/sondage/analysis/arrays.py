@@ -18,7 +18,7 @@ from sondage.inference.model import Model
 from sondage.inference.readings import MANY
 from sondage.inference.threads import one_thread
 from sondage.surrogate.blueprint import Blueprint, Purpose
-from sondage.surrogate.surrogate import Surrogate
+from sondage.surrogate.models import surrogate_of
 from sondage.surrogate.telling import Told
 
 
@@ -68,7 +68,7 @@ def fit(
     data = Blueprint("y", Purpose(full, mapped=len(points) > MANY), frame).readings(told)
     with spreading(executor):
         belief = advance(None, full, frame, data, np.random.default_rng(seed))
-    return Fit(Surrogate.of(belief, range(len(points)), seed), partial(_encode, names, low, width))
+    return Fit(surrogate_of(belief, range(len(points)), seed), partial(_encode, names, low, width))
 
 
 def _encode(names: list[Any], low: np.ndarray, width: np.ndarray, x: Any) -> np.ndarray:

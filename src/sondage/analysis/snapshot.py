@@ -11,7 +11,6 @@ import numpy as np
 from sondage.analysis.spans import SET_ASIDE
 from sondage.analysis.spending import Spending
 from sondage.checks import within
-from sondage.decide.breaches import Breaches
 from sondage.decide.limits import Limit, Limits
 from sondage.decide.state import FAILURE_RADIUS, Failures, History, Problem, State
 from sondage.decide.stopping import Advice, Tally
@@ -24,8 +23,8 @@ from sondage.space.space import Settings
 from sondage.spec.specification import Spec
 from sondage.store.records import STATUSES, WAITING, Record
 from sondage.store.run_table import RunTable
-from sondage.surrogate.blueprint import Told
 from sondage.surrogate.models import Known, Models, Observed, working
+from sondage.surrogate.telling import Told
 
 UNMADE = (*WAITING, "cancelled")
 
@@ -217,15 +216,15 @@ class Snapshot:
         )
 
     def _limits(self) -> Limits:
-        spec, ready = self.spec, self.models.ready
-        limited = {name: ends for name, ends in spec.limited.items() if name in ready}
-        on_results = [Limit.on(ready[name], *ends) for name, ends in limited.items()]
-        breaches = Breaches.of(self.models, limited, [record.run for record in self.done])
+        spec, ready, observed = self.spec, self.models.ready, self.models.observed
+        on_results = [
+            Limit.on(ready[k], observed[k], *ends) for k, ends in spec.limited.items() if k in ready
+        ]
         if not (len(self._failures.informative) and self.done):
-            return Limits.thinned(spec.space, on_results, None, breaches)
+            return Limits.thinned(spec.space, on_results, None)
         worked, failed = map(spec.space.encode, (self.tried, self._failures.informative))
         classifier = working(spec.modelled[spec.goal.result], worked, failed)
-        return Limits.thinned(spec.space, on_results, Limit(classifier, 0, np.inf), breaches)
+        return Limits.thinned(spec.space, on_results, Limit(classifier, 0, np.inf))
 
     @cached_property
     def state(self) -> State:

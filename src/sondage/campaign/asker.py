@@ -11,6 +11,7 @@ from sondage.analysis.snapshot import Snapshot
 from sondage.analysis.spans import spans
 from sondage.analysis.suggestions import asked_events
 from sondage.errors import SondageError
+from sondage.inference import saving
 from sondage.inference.threads import one_thread
 from sondage.results import Run
 from sondage.sheets import exports
@@ -99,7 +100,7 @@ class Asker:
             keys = _cache_keys(now.spec, events[-1].run)
             if self.store.folder:
                 change.cache = {
-                    keys[k]: belief.to_bytes() for k, belief in now.known.beliefs.items()
+                    keys[k]: saving.to_bytes(belief) for k, belief in now.known.beliefs.items()
                 }
             if to:
                 writer.write_table(to, exports.form(runs, spec, table))

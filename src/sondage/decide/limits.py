@@ -1,7 +1,7 @@
 """The chance that a run works at all, and that its results keep to their limits."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from sondage.decide.breaches import CLEARLY, Breaches
 from sondage.space.space import Space
 from sondage.surrogate.mixture import Mixture
+from sondage.surrogate.models import Observed
 from sondage.surrogate.surrogate import Surrogate
 
 SURE = 0.85  # the chance that a point needs to be recommended
@@ -25,13 +26,20 @@ class Limit(NamedTuple):
     above: float
     below: float
     slack: float = 0.0  # by how much it can be broken without that showing in a reading
+    breaches: Breaches | None = None
 
     @classmethod
-    def on(cls, model: Surrogate, at_least: float, at_most: float) -> "Limit":
+    def on(cls, model: Surrogate, seen: Observed, at_least: float, at_most: float) -> "Limit":
         # A result that is always exactly on its limit keeps to it.
         above, below = math.nextafter(at_least, -math.inf), math.nextafter(at_most, math.inf)
-        gaps = np.abs(model.values[:, None] - [at_least, at_most]).min(axis=1)
-        return cls(model, above, below, CLEARLY * float(model.noise_sds[gaps.argmin()]))
+        gaps = np.abs(seen.values[:, None] - [at_least, at_most]).min(axis=1)
+        slack = CLEARLY * float(model.noise_sds[gaps.argmin()])
+        return cls(model, above, below, slack, Breaches.of(model, seen, at_least, at_most))
+
+    def chance(self, codes: np.ndarray, slacks: int) -> np.ndarray:
+        ends = self.above - slacks * self.slack, self.below + slacks * self.slack
+        chance = self.mixture.probability(codes, *ends)
+        return chance * ~self.breaches.bar(codes) if self.breaches else chance
 
 
 @dataclass(frozen=True)
@@ -39,16 +47,13 @@ class Limits:
     space: Space
     on_results: tuple[Limit, ...] = ()
     working: Limit | None = None
-    breaches: Breaches = field(default_factory=Breaches)
 
     @classmethod
-    def thinned(
-        cls, space: Space, on_results: list[Limit], working: Limit | None, breaches: Breaches
-    ) -> "Limits":
+    def thinned(cls, space: Space, on_results: list[Limit], working: Limit | None) -> "Limits":
         def few(limit: Limit) -> Limit:
             return limit._replace(mixture=limit.mixture.thinned(MEMBERS))
 
-        return cls(space, tuple(map(few, on_results)), few(working) if working else None, breaches)
+        return cls(space, tuple(map(few, on_results)), few(working) if working else None)
 
     def __bool__(self) -> bool:
         return bool(self.on_results or self.working)
@@ -59,14 +64,18 @@ class Limits:
         chance = np.ones(len(points))
         if not len(points):
             return chance
-        for mixture, above, below, slack in filter(None, limits):
-            ends = above - slacks * slack, below + slacks * slack
-            chance *= mixture.probability(self.space.encode(points), *ends)
+        for limit in filter(None, limits):
+            chance *= limit.chance(self.space.encode(points), slacks)
         return chance
+
+    def breached(self, only_open: bool = False) -> list[int]:
+        """The runs at settings where a limit was seen to be broken."""
+        found = (limit.breaches for limit in self.on_results if limit.breaches)
+        return [run for b in found for run in b.runs[b.is_open if only_open else b.stands].tolist()]
 
     def kept(self, points: np.ndarray) -> np.ndarray:
         """The chance of keeping to the limits. The results are taken to be independent."""
-        return self._chance(self.on_results, points) * ~self.breaches.bar(self.space, points)
+        return self._chance(self.on_results, points)
 
     def works(self, points: np.ndarray) -> np.ndarray:
         return self._chance((self.working,), points)

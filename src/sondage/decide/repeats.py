@@ -20,11 +20,11 @@ def too_good(state: State) -> Proposal | None:
 
 def lone_breach(state: State) -> Proposal | None:
     """A run that would be the best, but for a broken limit that the model cannot account for."""
-    if not len(doubted := state.limits.breaches.open):
+    if not (doubted := state.limits.breached(only_open=True)):
         return None
     fitted = state.model.fitted
-    to_beat = fitted[state.eligible].max(initial=-np.inf)
-    readings = [i for i in doubted.tolist() if fitted[i] > to_beat]
+    would_lead = fitted > fitted[state.eligible].max(initial=-np.inf)
+    readings = np.flatnonzero(would_lead & np.isin(state.model.runs, doubted)).tolist()
     return _repeat(state, readings, "broke a limit that it was not expected to", "a real edge")
 
 

@@ -165,7 +165,7 @@ class State:
         # A setting with nothing but suspicious readings has not been tried in earnest.
         sound = ~self.model.suspicious & ~np.isnan(self.settable[:, 0])
         if self.limits.on_results:
-            sound[self.limits.breaches.standing] = False
+            sound &= ~np.isin(self.model.runs, self.limits.breached())
             sound[sound] = self.limits.eligible(self.settable[sound], self.history.met[sound])
         return np.flatnonzero(sound)
 

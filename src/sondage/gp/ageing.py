@@ -9,13 +9,14 @@ shrink, shift, or take another shape. A drift's course is a line plus a random w
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from sondage.gp.hyperparameters import Evaluated, Theta
 
+HORIZON, OVERRUN = 40.0, 1.25  # runs, at first. It doubles once they are so many times as many
 WANDERING = 0.05  # the random walk's variance over the horizon, relative to the line's
 FADING_LIMITS = (-4.0, 1.0)  # of the logarithm of one change's factor
 
@@ -26,6 +27,11 @@ Times = tuple[np.ndarray, np.ndarray]  # of the two points of each pair. They br
 class Ageing:
     horizon: float  # the runs over which a drift reaches its size
     steps: tuple[tuple[str, float], ...] = ()  # each one's name, and its first run's time
+
+    @classmethod
+    def until(cls, times: np.ndarray, steps: Mapping[str, float]) -> "Ageing":
+        doublings = np.ceil(np.log2(max(times.max(initial=0) / HORIZON / OVERRUN, 1)))
+        return cls(HORIZON * 2.0**doublings, tuple(steps.items()))
 
     @property
     def names(self) -> list[str]:

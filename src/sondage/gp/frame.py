@@ -13,8 +13,16 @@ from scipy.special import ndtr
 from sondage import checks
 from sondage.errors import SondageError
 from sondage.gp.bends import Straight
-from sondage.gp.links import Link
+from sondage.gp.links import Link, RootOfCounts
 from sondage.lazy import cached_property
+
+CURVED = 4.0  # times steeper at one end than elsewhere: a bend that is worth a name
+SCALES = {  # by whether the lowest readings are drawn apart, and the highest
+    (False, False): "linear",
+    (True, False): "logarithmic",
+    (False, True): "saturating",
+    (True, True): "sigmoid",
+}
 
 
 @dataclass(frozen=True)
@@ -92,6 +100,14 @@ class Frame:
     @property
     def is_straight(self) -> bool:
         return self.link.is_straight and type(self.bend) is Straight
+
+    @property
+    def scale_name(self) -> str:
+        """Linear, logarithmic, saturating, sigmoid or counts."""
+        if not self.link.is_straight:
+            return "counts" if isinstance(self.link, RootOfCounts) else "logarithmic"
+        at_low, at_high = (fold > CURVED for fold in self.bend.folds[:: self.link.sign])
+        return SCALES[bool(at_low), bool(at_high)]
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from sondage.inference.training import extended, grown, kept, trained
 
 RESCALE_AT, RESTART_AT = 1.6, 6.0  # the factors by which the readings' spread may drift
 ESTABLISHED = 0.9  # the chance from which an incident is carried on, and not weighed afresh
+MOST_AT_ONCE = 8  # incidents that one step can establish
 FRESH_ROUNDS = 3  # of inference and expectation propagation in turn, where there was no belief
 
 
@@ -60,7 +61,7 @@ def _bound(
 def _inferred(
     earlier: Belief | None, likelihood: Likelihood, wanted: Scaling, rng: np.random.Generator
 ) -> Belief:
-    if earlier and earlier.cloud.z.shape[1] != likelihood.size:
+    if earlier and earlier.cloud.z.shape[1] != likelihood.unknowns.size:
         earlier, likelihood = None, likelihood.but(incidents=())
     if earlier and (unchanged := kept(earlier, likelihood)):
         return unchanged
@@ -88,7 +89,9 @@ def _by_its_method(
 def _explained(belief: Belief, seen: int, rng: np.random.Generator) -> Belief:
     """With the incidents that the readings establish, and a share for any that they leave open."""
     by_particles = isinstance(belief.likelihood.method, SMC)
-    while proposed := incidents.proposed(belief, seen):
+    for _ in range(MOST_AT_ONCE):
+        if not (proposed := incidents.proposed(belief, seen)):
+            break
         wider = incidents.weighed(belief if by_particles else belief.alone, proposed, rng)
         chances = [wider.chance_of(each.name) for each in proposed]
         steps = sum(c for c, each in zip(chances, proposed, strict=True) if each.kind == "step")

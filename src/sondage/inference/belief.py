@@ -1,26 +1,20 @@
 """A belief is a weighted set of Gaussian processes, with the readings that it rests on."""
 
-import io
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sondage.gp.approximate import Approximate
-from sondage.gp.bends import Span, Straight
-from sondage.gp.frame import Frame
+from sondage.gp.bends import Straight
 from sondage.gp.process import Members, Posterior
 from sondage.gp.vecchia import Vecchia
-from sondage.inference.explanations import BENDS, INCIDENTS, Incident
+from sondage.inference.explanations import BENDS
 from sondage.inference.large.lines import by_stretches
-from sondage.inference.large.members import restored, saved
-from sondage.inference.likelihood import Hidden, Likelihood
+from sondage.inference.likelihood import Likelihood
 from sondage.inference.local import Judged, LocalScale
 from sondage.inference.methods import SMC
-from sondage.inference.model import Model
 from sondage.inference.optima import Optimum
 from sondage.inference.outliers import outlier_probability
 from sondage.inference.particles import Cloud
-from sondage.inference.readings import Readings, Scaling
 from sondage.lazy import cached_property
 
 SUSPECT = 0.5  # outlier probability
@@ -160,46 +154,3 @@ class Belief:
     @property
     def suspicious(self) -> np.ndarray:
         return self.outlier_probability >= SUSPECT
-
-    def to_bytes(self) -> bytes:
-        """All but the factors, which are large and quickly rebuilt."""
-        if self.base:
-            return self.base.to_bytes()
-        file, likelihood = io.BytesIO(), self.likelihood
-        arrays = {
-            f.name: getattr(part, f.name)
-            for part in (self.cloud, likelihood.readings)
-            for f in fields(part)
-        }
-        arrays |= {} if self.chains is None else {"chains": self.chains}
-        if isinstance(self.members, Approximate):
-            arrays |= saved(self.members)
-        centre, spread, span = likelihood.scaling
-        scaling = [centre, spread, *(span[:-1] + span.marks if span else ())]
-        kinds = list(INCIDENTS)
-        incidents = [(kinds.index(kind), *rest) for kind, *rest in likelihood.incidents]
-        np.savez(file, scaling=scaling, incidents=incidents, hidden=likelihood.hidden, **arrays)
-        return file.getvalue()
-
-    @classmethod
-    def from_bytes(cls, stored: bytes, model: Model, frame: Frame) -> "Belief":
-        arrays = np.load(io.BytesIO(stored), allow_pickle=False)
-        cloud = Cloud(**{f.name: arrays[f.name][()] for f in fields(Cloud)})
-        readings = Readings(**{f.name: arrays[f.name][()] for f in fields(Readings)})
-        centre, spread, *span = arrays["scaling"].tolist()
-        ends = len(Span._fields) - 1
-        scaling = Scaling(
-            centre, spread, Span._make([*span[:ends], tuple(span[ends:])]) if span else None
-        )
-        kinds = list(INCIDENTS)
-        rows = arrays["incidents"].tolist()
-        incidents = tuple(Incident(kinds[int(k)], int(i), *shape) for k, i, *shape in rows)
-        likelihood = Likelihood(
-            model, frame, readings, scaling, incidents, Hidden(*arrays["hidden"])
-        )
-        members = (
-            restored(likelihood, cloud, arrays)
-            if "left_out" in arrays
-            else likelihood.posterior(cloud.z, cloud.grades)
-        )
-        return cls(likelihood, cloud, members, arrays.get("chains")).locally_scaled()

@@ -1,10 +1,10 @@
 """An explanation is something that may or may not be so: a bend, a drift, a step, a narrow peak.
 
 Each is a hyperparameter whose prior is 0, or else log-normal (a spike and a slab). So the particles
-that bear one compete with those that do not, and the readings decide. These come last in z.
+that bear one compete with those that do not, and the readings decide.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,11 +41,21 @@ class Incident(NamedTuple):
 
 
 class Explanations:
-    """This is the map from the last columns of z to the explanations' sizes."""
+    """This is the map from their columns of z to the explanations' sizes."""
 
     def __init__(self, priors: Mapping[str, Perhaps]) -> None:
         self.names = list(priors)
         self.chances, self._medians, self._sds = np.reshape(list(priors.values()), (-1, 3)).T
+
+    @classmethod
+    def of(
+        cls, may_bend: bool, drift: bool | None, incidents: Sequence[Incident]
+    ) -> "Explanations":
+        """A `drift` of None is left to the evidence."""
+        priors = dict(BENDS) if may_bend else {}
+        if drift is not False:
+            priors |= {"drift": DRIFT._replace(chance=1) if drift else DRIFT} | SHAPES
+        return cls(priors | {each.name: INCIDENTS[each.kind] for each in incidents})
 
     def __len__(self) -> int:
         return len(self.names)

@@ -28,7 +28,9 @@ def proposed(belief: Belief, seen: int) -> list[Incident]:
     found = [_peak(belief, reading) for reading in _peaks(belief)[:MOST_OF_A_KIND]]
     if belief.likelihood.process.ageing:
         found += [Incident("step", reading) for reading in _steps(belief, seen)]
-    return [each for each in found if each.name not in belief.likelihood.explanations.names]
+    return [
+        each for each in found if each.name not in belief.likelihood.unknowns.explanations.names
+    ]
 
 
 def _peak(belief: Belief, reading: int) -> Incident:
@@ -65,26 +67,27 @@ def _steps(belief: Belief, seen: int) -> list[int]:
     # One process cannot hold a doubt, and a lone surprise is likelier to be a bad reading.
     is_latest = (times[doubted] == times.max()) & (len(belief.weights) > 1)
     found = doubted[is_followed & is_recent | is_latest][:MOST_OF_A_KIND].tolist()
-    return found or _change_of_level(belief)
+    if belief.trained_on == len(times):  # with many runs, the scan costs as much as a step
+        found += _change_of_level(belief)
+    return list(dict.fromkeys(found))
 
 
 def _change_of_level(belief: Belief) -> list[int]:
-    """The likeliest start of a shift that is too small for any one reading to be a surprise."""
+    """The likeliest starts of a shift that is too small for any one reading to be a surprise."""
     members, times, prior = belief.exact, belief.likelihood.readings.times, INCIDENTS["step"]
     latest_first = np.argsort(-times, kind="stable")
     shifts = np.cumsum(members.whitener[:, :, latest_first], axis=2)  # whitened
     odds = prior.chance * belief.weights @ np.exp(log_bayes_factor(members.whitened, shifts))
     starts = np.flatnonzero(np.diff(times[latest_first]) < 0)
-    if not len(starts) or odds[starts].max() < WORTH_WEIGHING:
-        return []
-    return [int(latest_first[starts[odds[starts].argmax()]])]
+    likeliest = starts[np.argsort(-odds[starts])[:MOST_OF_A_KIND]]
+    return latest_first[likeliest[odds[likeliest] > WORTH_WEIGHING]].tolist()
 
 
 def weighed(belief: Belief, incidents: list[Incident], rng: np.random.Generator) -> Belief:
     """The belief in which each particle has one of the incidents, or none, as its odds have it."""
     likelihood, cloud = belief.likelihood, belief.cloud
     wider = likelihood.but(incidents=(*likelihood.incidents, *incidents))
-    count, known = len(cloud.z), wider.explanations
+    count, known = len(cloud.z), wider.unknowns.explanations
     shares = rng.random(count) if count > 1 else np.full(1, 0.5)
     options = []
     for chosen in (None, *incidents):
@@ -116,6 +119,8 @@ def pruned(belief: Belief) -> Belief:
         return belief
     held = tuple(each for each in likelihood.incidents if theta[each.name].any())
     narrower = likelihood.but(incidents=held)
-    z = belief.cloud.z[:, np.append(np.ones(likelihood.size - len(is_held), bool), is_held)]
+    z = belief.cloud.z[
+        :, np.append(np.ones(likelihood.unknowns.size - len(is_held), bool), is_held)
+    ]
     members = replace(belief.members, process=narrower.process, theta=narrower.theta(z))
     return Belief(narrower, replace(belief.cloud, z=z), members, local_scale=belief.local_scale)

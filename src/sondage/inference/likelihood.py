@@ -11,33 +11,30 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
 from sondage.errors import SondageError
 from sondage.gp import noise
 from sondage.gp.ageing import Ageing
 from sondage.gp.bends import Bend, Span, Straight
 from sondage.gp.frame import Frame
-from sondage.gp.hyperparameters import Formula, Hyperparameters, Theta, count
+from sondage.gp.hyperparameters import Formula, Hyperparameters, Theta
 from sondage.gp.links import RootOfCounts
 from sondage.gp.peaks import Peak
 from sondage.gp.process import Conditioning, Members, Outlook, Posterior, Process
-from sondage.inference import explanations
 from sondage.inference.constraints import Constraints
 from sondage.inference.explanations import BENDS, Explanations, Incident
 from sondage.inference.methods import SMC, Auto, Method, Mode
 from sondage.inference.model import Model
 from sondage.inference.readings import Readings, Scaling
+from sondage.inference.stated import StatedNoise
+from sondage.inference.unknowns import Unknowns
 from sondage.lazy import cached_property
 
 LIMIT = 3000.0  # spreads: an overflow code such as 9.9e37 need be no more absurd than this
 PEAK_ROOM = 10  # times the tallest peak's height, which is added to that limit
 MAX_EXACT = 5000  # runs: memory grows with the square, and time with the cube
-NEIGHBOURS = 6  # the runs whose stated noise tells of that at an untried point
-SOFTENING = 0.01  # of the farthest one's squared distance, so that no weight is infinite
 ALIASING_FROM = 8  # gaps along a variable, from which the least of them bounds its period
 FIRST_NOISE = 0.04  # the ordinary variance, in squared spreads, before any is learnt
-HORIZON, OVERRUN = 40.0, 1.25  # the runs that a drift is sized by. It doubles once they overrun it
 
 
 def log_normal(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -117,9 +114,12 @@ class Likelihood:
         self.hyperparameters = Hyperparameters(
             self.process.parameters() | of_noise, frame, model.priors, model.bounds, idle
         )
-        self.process = replace(self.process, ageing=self._ageing())
-        self.explanations = self._explanations()
-        self._held: np.ndarray | None = None
+        may_change = model.drift is not False and not self.is_large
+        if may_change:
+            steps = {i.name: readings.times[i.reading] for i in incidents if i.kind == "step"}
+            self.process = replace(self.process, ageing=Ageing.until(readings.times, steps))
+        explanations = Explanations.of(frame.may_bend, may_change and model.drift, incidents)
+        self.unknowns = Unknowns(self.hyperparameters, explanations)
 
     @property
     def cut_off(self) -> np.ndarray:
@@ -130,48 +130,16 @@ class Likelihood:
         same = {name: getattr(self, name) for name in ("scaling", "incidents", "hidden")}
         return Likelihood(self.model, self.process.frame, self.readings, **same | changes)
 
-    def _ageing(self) -> Ageing | None:
-        if self.model.drift is False or self.is_large:
-            return None
-        times = self.readings.times
-        doublings = np.ceil(np.log2(max(times.max(initial=0) / HORIZON / OVERRUN, 1)))
-        steps = [(i.name, float(times[i.reading])) for i in self.incidents if i.kind == "step"]
-        return Ageing(HORIZON * 2.0**doublings, tuple(steps))
-
-    def _explanations(self) -> Explanations:
-        priors = dict(BENDS) if self.process.frame.may_bend else {}
-        if self.process.ageing:
-            drift = explanations.DRIFT
-            priors |= {"drift": drift._replace(chance=1) if self.model.drift else drift}
-            priors |= explanations.SHAPES
-        return Explanations(
-            priors | {i.name: explanations.INCIDENTS[i.kind] for i in self.incidents}
-        )
-
-    @property
-    def size(self) -> int:
-        """Of z."""
-        return self.hyperparameters.size + len(self.explanations) * (self._held is None)
-
     def holding(self, z: np.ndarray) -> "Likelihood":
-        """With the explanations as they are at this z, and so no longer a part of it."""
+        """With the explanations as they are at this z."""
         held = copy(self)
-        held._held = z[self.hyperparameters.size :]
+        held.unknowns = self.unknowns.holding(z)
         vars(held).pop("constraints", None)
         return held
 
-    def whole(self, z: np.ndarray) -> np.ndarray:
-        """Rows of z, with any explanations that are held."""
-        return z if self._held is None else np.hstack([z, np.tile(self._held, (len(z), 1))])
-
-    @property
-    def start(self) -> np.ndarray:
-        return np.pad(self.hyperparameters.start, (0, self.size - self.hyperparameters.size))
-
     def shift_from(self, old: "Likelihood") -> np.ndarray:
         """The change in z that keeps the amplitudes as they were in the user's units."""
-        shift = self.hyperparameters.shift_for(old.scaling.spread / self.scaling.spread)
-        return np.pad(shift, (0, len(self.explanations)))
+        return self.unknowns.shift_for(old.scaling.spread / self.scaling.spread)
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -183,7 +151,7 @@ class Likelihood:
                 gaps = np.diff(np.unique(codes.round(6)))
                 if len(gaps) >= ALIASING_FROM:
                     functions.append(partial(_excess, name, 2 * gaps.min() * axis.width))
-        return Constraints(functions, self.hyperparameters, self.size)
+        return Constraints(functions, self.hyperparameters, self.unknowns.size)
 
     @cached_property
     def method(self) -> Method:
@@ -209,7 +177,7 @@ class Likelihood:
         part.readings, part.hidden = self.readings.on(runs), Hidden(*np.array(self.hidden)[:, runs])
         part.x, part.y, part.stated = self.x[runs], self.y[runs], self.stated[runs]
         part._unbounded = self._unbounded[runs]
-        for stale in ("mostly_stated", "_stating", "_is_bound"):
+        for stale in ("mostly_stated", "_is_bound"):
             vars(part).pop(stale, None)
         part.grade_prior, part.constraints = self.grade_prior[runs], self.constraints
         return part
@@ -249,18 +217,7 @@ class Likelihood:
         return np.array_equal(np.array(new)[:, : len(old.y)], before, equal_nan=True)
 
     def theta(self, z: np.ndarray) -> Theta:
-        ordinary, explaining = np.hsplit(self.whole(z), [self.hyperparameters.size])
-        return {**self.hyperparameters.theta(ordinary), **self.explanations.theta(explaining)}
-
-    def vjp(self, z: np.ndarray, by_theta: Mapping[str, np.ndarray]) -> np.ndarray:
-        """A gradient by z, from one by theta."""
-        ordinary, explaining = np.split(self.whole(z[None])[0], [self.hyperparameters.size])
-        by_ordinary = {k: v for k, v in by_theta.items() if k not in self.explanations.names}
-        gradients = (
-            self.hyperparameters.vjp(ordinary, by_ordinary),
-            self.explanations.vjp(explaining, by_theta),
-        )
-        return np.concatenate(gradients)[: len(z)]
+        return self.unknowns.theta(z)
 
     def bend(self, theta: Theta) -> Straight:
         sizes = [theta[name] for name in BENDS if name in theta]
@@ -310,34 +267,18 @@ class Likelihood:
         return self.graded(self.ordinary_noise(theta, slice(grades.shape[1])), grades)
 
     def expected_noise(self, members: Members, x: np.ndarray) -> np.ndarray:
-        """A new run is expected to be like most so far: with its noise stated, or not.
-
-        Stated noise is carried over from the nearest runs, as a mean of their standard deviations
-        weighted by the inverse square of the distance.
-        """
-        theta = members.theta
-        if not self.mostly_stated:
-            return self.unstated_noise(x)(theta).values
-        is_stated, bend = ~np.isnan(self.stated), self.bend(theta)
-        known = self.stated[is_stated]
-        if not np.ptp(known):
-            noise = np.full((count(theta), len(x)), known[0])
-            if known[0] and isinstance(bend, Bend):
-                noise *= bend.slope(bend.inverse(members.mean(x))) ** 2
-            return noise
-        known = known * bend.slope(self.y[None, is_stated]) ** 2
-        gaps, nearest = self._stating.query(x, range(1, min(NEIGHBOURS, known.shape[1]) + 1))
-        weights = 1 / (gaps**2 + SOFTENING * gaps[:, -1:] ** 2 + 1e-12)
-        sd = (weights * np.sqrt(known)[:, nearest]).sum(axis=2) / weights.sum(axis=1)
-        return np.broadcast_to(sd**2, (count(theta), len(x)))
+        """A new run is expected to be like most so far: with its noise stated, or not."""
+        if self.mostly_stated is None:
+            return self.unstated_noise(x)(members.theta).values
+        return self.mostly_stated.at(members, self.bend(members.theta), x)
 
     @cached_property
-    def mostly_stated(self) -> bool:
-        return bool(2 * np.isnan(self.stated).sum() < len(self.stated))
-
-    @cached_property
-    def _stating(self) -> "scipy.spatial.KDTree":
-        return scipy.spatial.KDTree(self.x[~np.isnan(self.stated)])
+    def mostly_stated(self) -> StatedNoise | None:
+        states = ~np.isnan(self.stated)
+        is_usual = 2 * states.sum() > len(states)
+        return (
+            StatedNoise(self.x[states], self.y[states], self.stated[states]) if is_usual else None
+        )
 
     def conditioning(self, runs: int) -> Conditioning:
         self.require_exact()

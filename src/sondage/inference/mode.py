@@ -46,7 +46,7 @@ def search_groups(likelihood: Likelihood) -> list[Group]:
 
 
 def first_start(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
-    start = likelihood.start
+    start = likelihood.unknowns.start
     constraints = likelihood.constraints
     return start if constraints.hold_at(start) else constraints.draws(1, rng)[0]
 

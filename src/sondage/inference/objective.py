@@ -57,7 +57,9 @@ class Objective:
         by_theta |= self._by_bends(theta, -found.by_mean, by_ordinary)
         barrier, barrier_gradient = likelihood.constraints.barrier(z)
         value = found.log_likelihood + log_jacobian.sum()
-        return value - z @ z / 2 + barrier, likelihood.vjp(z, by_theta) - z + barrier_gradient
+        return value - z @ z / 2 + barrier, likelihood.unknowns.vjp(
+            z, by_theta
+        ) - z + barrier_gradient
 
     def _by_bends(
         self, theta: Theta, by_y: np.ndarray, by_noise: np.ndarray

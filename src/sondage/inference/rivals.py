@@ -41,11 +41,8 @@ def _drifting_starts(likelihood: Likelihood, z: np.ndarray, member: Posterior) -
 
 
 def _with(likelihood: Likelihood, z: np.ndarray, name: str) -> list[np.ndarray]:
-    if likelihood.theta(z[None])[name].any():
-        return []
-    start, known = z.copy(), likelihood.explanations
-    start[likelihood.hyperparameters.size + known.names.index(name)] = known.z_at(name, 0.5)
-    return [start]
+    is_on = likelihood.theta(z[None])[name].any()
+    return [] if is_on else [likelihood.unknowns.with_explanation(z, name)]
 
 
 def best_rival(likelihood: Likelihood, found: Found, bends: bool) -> Found:

@@ -53,7 +53,7 @@ def _about_optima(likelihood: Likelihood, found: Found, rng: np.random.Generator
     """They are those of the ordinary hyperparameters, given the explanations that won."""
     method, runs = likelihood.method, len(likelihood.y)
     held, grades = likelihood.holding(found.z), found.grades
-    z = found.z[: held.size]
+    z = found.z[: held.unknowns.size]
     optima = find_optima(held, z, grades, getattr(method, "starts", None), rng)
     cloud = _even(optima[0].z[None], grades[None])
     chains = None
@@ -69,7 +69,7 @@ def _about_optima(likelihood: Likelihood, found: Found, rng: np.random.Generator
         best = held.posterior(optima[0].z[None], grades[None])
         share = log_share_of_grades(held, best, grades[None])[0]
         cloud = replace(cloud, log_evidence=cloud.log_evidence + share)
-    cloud = replace(cloud, z=held.whole(cloud.z))
+    cloud = replace(cloud, z=held.unknowns.whole(cloud.z))
     return Belief(likelihood, cloud, likelihood.posterior(cloud.z, cloud.grades), chains, optima)
 
 

@@ -21,14 +21,16 @@ def explanations(found: Findings) -> tuple[dict[str, Any], list[str]]:
     """For programs, by result; and for people, whatever they did not say themselves."""
     now, data, lines = found.now, {}, _unsure(found)
     for name in (name for name, seen in now.models.observed.items() if seen.has_signal):
-        model, drift = now.models.of(name), now.state.drift(name)
-        data[name] = {"scale": model.scale_name, "drift": drift and asdict(drift)}
+        scale, drift = now.models.of(name).frame.scale_name, now.state.drift(name)
+        data[name] = {"scale": scale, "drift": drift and asdict(drift)}
         result = now.spec.results[name]
-        if model.scale_name in SCALES and not (result.log or result.noise):
-            lines.append(f"{name} {SCALES[model.scale_name]}.")
+        if scale in SCALES and not (result.log or result.noise):
+            lines.append(f"{name} {SCALES[scale]}.")
         if drift:
             where = "at the best settings" if now.spec.strategy.has_best else "on average"
-            lines.append(_drift(drift, f"{name} {where}", result, min(model.runs)))
+            lines.append(
+                _drift(drift, f"{name} {where}", result, min(now.models.observed[name].runs))
+            )
     return data, lines
 
 

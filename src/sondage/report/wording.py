@@ -143,8 +143,7 @@ def doubted(found: Findings) -> list[str]:
 
 
 def _barred(found: Findings, run: int) -> str:
-    now = found.now
-    is_barred = run in (now.done[i].run for i in now.state.limits.breaches.standing)
+    is_barred = run in found.now.state.limits.breached()
     return ", but counts as breaking its limit until repeats overrule it" if is_barred else ""
 
 

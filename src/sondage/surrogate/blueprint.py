@@ -9,6 +9,7 @@ import numpy as np
 from sondage import __version__, parts
 from sondage.gp.frame import Axis, Frame
 from sondage.gp.links import RootOfCounts
+from sondage.inference import saving
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood
 from sondage.inference.model import ROLES, Model
@@ -17,9 +18,7 @@ from sondage.lazy import cached_property
 from sondage.results import Result
 from sondage.space.variables import Choice, Levels, Variable
 from sondage.surrogate import telling
-from sondage.surrogate.telling import Told as Told
-
-LAYOUT = 2  # of a saved belief
+from sondage.surrogate.telling import Told
 
 
 @dataclass(frozen=True)
@@ -72,20 +71,22 @@ class Blueprint:
         return Readings(*linked, telling.times(told), link.sign * sides, quantum, is_flag)
 
     def restored(self, saved: bytes) -> Belief:
-        return Belief.from_bytes(saved, self.model, self.frame)
+        return saving.from_bytes(saved, self.model, self.frame)
 
     def try_out(self) -> None:
         """Raises whatever is wrong with the model's names and functions."""
         one = Readings(np.zeros((1, len(self.frame.axes))), np.zeros(1), np.full(1, np.nan))
         trial = Likelihood(self.model, self.frame, one, Scaling(0.0, 1.0))
-        trial.constraints.margins(trial.start[None])
+        trial.constraints.margins(trial.unknowns.start[None])
 
     @cached_property
     def key(self) -> str:
         """A saved belief serves only the same model, down to its functions' code, and variables."""
         priors = [own.options for own in parts.inside(self.model) if isinstance(own, parts.Own)]
         model = f"{parts.to_table(self.model)} {priors} {parts.fingerprints(self.model)}"
-        return f"{__version__} {LAYOUT} {self.name} {self.purpose.sought} {model} {self.frame}"
+        return (
+            f"{__version__} {saving.LAYOUT} {self.name} {self.purpose.sought} {model} {self.frame}"
+        )
 
 
 def _axis(name: str, given: Variable) -> Axis:

@@ -43,7 +43,7 @@ def as_explained(belief: Belief) -> tuple[Likelihood, np.ndarray, np.ndarray]:
     """The likelihood given a typical member's explanations, and that member's z and grades."""
     z, grades = belief.cloud.z[belief.typical], belief.cloud.grades[belief.typical]
     held = belief.likelihood.holding(z)
-    return held, z[: held.size], grades
+    return held, z[: held.unknowns.size], grades
 
 
 def nearest_optimum(belief: Belief) -> Optimum:

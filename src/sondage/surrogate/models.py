@@ -1,6 +1,6 @@
 """A campaign's surrogates at one moment. Each is fitted when it is first needed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,11 +13,16 @@ from sondage.inference.belief import Belief
 from sondage.inference.readings import Readings
 from sondage.lazy import cached_property
 from sondage.results import sided
+from sondage.surrogate.blind import Blind, is_blind
 from sondage.surrogate.blueprint import Blueprint
 from sondage.surrogate.classifier import classifier
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.surrogate import Surrogate
 from sondage.surrogate.survey import Sites
+
+
+def surrogate_of(belief: Belief, runs: Sequence[int], seed: int) -> Surrogate:
+    return (Blind if is_blind(belief.likelihood) else Surrogate).of(belief, runs, seed)
 
 
 class Known(NamedTuple):
@@ -86,7 +91,7 @@ class Models:
         return self._fitted[name]
 
     def _keep(self, name: str, belief: Belief) -> None:
-        self._fitted[name] = Surrogate.of(belief, self.observed[name].runs, self.seed[0])
+        self._fitted[name] = surrogate_of(belief, self.observed[name].runs, self.seed[0])
 
     @cached_property
     def ready(self) -> dict[str, Surrogate]:

@@ -10,33 +10,24 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sondage.gp.links import RootOfCounts
 from sondage.inference.belief import Belief
 from sondage.inference.explanations import BENDS
-from sondage.inference.likelihood import Likelihood
 from sondage.inference.methods import HAND_OVER as HAND_OVER
 from sondage.inference.optima import Optimum, find_optima
 from sondage.inference.readings import MANY, Readings
 from sondage.lazy import cached_property
-from sondage.results import Estimate, sided
+from sondage.results import Estimate
 from sondage.space.domains import Domain
 from sondage.surrogate import learnt
 from sondage.surrogate.checkup import Checks, checkup
 from sondage.surrogate.drift import CLEAR, LIKELY, Drift, drift
-from sondage.surrogate.mixture import Mixture, Prediction
-from sondage.surrogate.predictive import Flat, Predictive
+from sondage.surrogate.mixture import Mixture
+from sondage.surrogate.predictive import Predictive
 from sondage.surrogate.sketch import Sketch
 from sondage.surrogate.survey import Sites, Survey
 
 SLOW_FROM = 1000  # readings: an exact prediction costs their square
 LATEST = 0.3  # of the readings, by which the sds are judged
-CURVED = 4.0  # times steeper at one end than elsewhere: a bend that is worth a name
-SCALES = {  # by whether the lowest readings are drawn apart, and the highest
-    (False, False): "linear",
-    (True, False): "logarithmic",
-    (False, True): "saturating",
-    (True, True): "sigmoid",
-}
 PEAK_READINGS = 3  # two gross errors agree by chance too often for a peak to rest on fewer
 
 
@@ -54,16 +45,22 @@ class Surrogate(Mixture):
 
     is_blind: ClassVar[bool] = False
 
-    @staticmethod
-    def of(belief: Belief, runs: Sequence[int], seed: int = 0) -> "Surrogate":
-        likelihood = belief.likelihood
-        bend = belief.bend_of(belief.typical)
-        latent = belief.members, belief.weights, belief.expected_noise, belief.local_scale
-        kind = Blind if _is_blind(likelihood) else Surrogate
-        readings = likelihood.readings
+    @classmethod
+    def of(cls, belief: Belief, runs: Sequence[int], seed: int = 0) -> Self:
+        likelihood, readings = belief.likelihood, belief.likelihood.readings
         plain = likelihood.process.frame.link.inverse(readings.y[readings.sides == 0])
-        extremes = plain.min(initial=np.inf), plain.max(initial=-np.inf)
-        return kind(*latent, likelihood.bend, bend, extremes, belief=belief, runs=runs, seed=seed)
+        return cls(
+            members=belief.members,
+            weights=belief.weights,
+            expected_noise=belief.expected_noise,
+            local_scale=belief.local_scale,
+            bend_of=likelihood.bend,
+            typical_bend=belief.bend_of(belief.typical),
+            extremes=(plain.min(initial=np.inf), plain.max(initial=-np.inf)),
+            belief=belief,
+            runs=runs,
+            seed=seed,
+        )
 
     def estimate(self, x: np.ndarray) -> Estimate:
         """At one point."""
@@ -77,15 +74,6 @@ class Surrogate(Mixture):
             Question("is changing with time", self.belief.have(*self.belief.changes), True),
             Question("is on a curved scale", self.belief.have(*BENDS)),
         ]
-
-    @property
-    def scale_name(self) -> str:
-        """Linear, logarithmic, saturating, sigmoid or counts."""
-        link, bend = self.frame.link, self.typical_bend
-        if not link.is_straight:
-            return "counts" if isinstance(link, RootOfCounts) else "logarithmic"
-        at_low, at_high = (fold > CURVED for fold in bend.folds[:: link.sign])
-        return SCALES[bool(at_low), bool(at_high)]
 
     @property
     def has_changed(self) -> bool:
@@ -228,52 +216,3 @@ class Surrogate(Mixture):
 
     def check(self, missing: Mapping[int, str]) -> Checks:
         return checkup(self.belief, np.array(self.runs), self.hyperparameters, dict(missing))
-
-
-def _is_blind(likelihood: Likelihood) -> bool:
-    """Whether nothing gives a scale: no two readings, no stated noise, and not the model."""
-    if likelihood.readings.has_signal:
-        return False
-    is_unscaled = (likelihood.stated == 0).all() and not likelihood.model.is_in_units
-    return bool(is_unscaled or np.isnan(likelihood.stated).any())
-
-
-class Blind(Surrogate):
-    """All the readings are the same, which says nothing of how much the response can vary.
-
-    Another setting reads the same too, but for a chance of one in n + 1 (the rule of succession).
-    It may then be anything that is possible.
-    """
-
-    is_blind = True
-
-    @property
-    def _side(self) -> int:
-        """Of the readings, if they are censored."""
-        return int(self.frame.link.sign * self._readings.sides[0])
-
-    def _flat(self, x: np.ndarray) -> Flat:
-        readings = self._readings
-        differs = np.full(len(x), 1 / (len(np.unique(readings.x, axis=0)) + 1))
-        known = {row.tobytes() for row in readings.x[readings.variance == 0]}
-        differs[[row.tobytes() in known for row in x]] = 0
-        value = float(self.values[0])
-        value = np.nextafter(value, self._side * np.inf) if self._side else value
-        return Flat(float(np.clip(value, *self.frame.limits)), differs, *self.frame.limits)
-
-    def predict(self, x: np.ndarray) -> Prediction:
-        flat = self._flat(x)
-        (mean, sd), (low, high) = flat.moments(), flat.interval()
-        low = np.full_like(low, flat.low) if self._side < 0 else low
-        high = np.full_like(high, flat.high) if self._side > 0 else high
-        return Prediction(mean, sd, low, high, super().predict(x).noise_sd)
-
-    def estimate(self, x: np.ndarray) -> Estimate:
-        found = super().estimate(x)
-        return replace(found, mean=sided(found.mean, self._side))
-
-    def probability(self, x: np.ndarray, above: float, below: float) -> np.ndarray:
-        return self._flat(x).between(above, below)
-
-    def sample(self, x: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        return self._flat(x).quantile(rng.random((count, len(x))))
