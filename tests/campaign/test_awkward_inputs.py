@@ -129,9 +129,9 @@ def test_a_narrow_peak_is_repeated_and_then_believed(height, real):
     if real:
         assert campaign.predict(spot).mean[0] == pytest.approx(height, abs=0.2)
         campaign.tell({**campaign.ask(), "y": height - 0.1})
-    run = campaign.ask()
-    assert "too good" not in run.why
-    assert (0 < np.linalg.norm(ab(run) - ab(spot)) < 0.15) == real
+    runs = campaign.ask(4)
+    assert not any("too good" in run.why for run in runs)
+    assert any(0 < np.linalg.norm(ab(run) - ab(spot)) < 0.15 for run in runs) == real
 
 
 def test_two_gross_errors_that_agree_are_overruled_by_further_repeats():

@@ -189,7 +189,7 @@ def test_outlier_probabilities_match_exact_enumeration(outliers, runs):
 
 
 def test_intervals_are_the_quantiles_of_the_mixture():
-    belief = sd.fit(X, SPOILT).surrogate.belief
+    belief = sd.fit(X, SPOILT, model=sd.Model(kernel="two-scale")).surrogate.belief
     found, (centre, spread, _) = (
         Surrogate.of(belief, []).predict(NEW[:, None]),
         belief.likelihood.scaling,
@@ -217,7 +217,9 @@ def test_the_fitted_values_are_the_posterior_mean_at_the_runs():
 
 def test_a_saved_belief_predicts_the_same():
     belief = sd.fit(X, SPOILT).surrogate.belief
-    again = saving.from_bytes(saving.to_bytes(belief), belief.likelihood.model, ONE_NUMBER)
+    again = saving.from_bytes(
+        saving.to_bytes(belief), belief.likelihood.model, belief.likelihood.process.frame
+    )
     assert Surrogate.of(again, []).predict(NEW[:, None]).high == pytest.approx(
         Surrogate.of(belief, []).predict(NEW[:, None]).high
     )

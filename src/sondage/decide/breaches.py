@@ -36,7 +36,7 @@ class Breaches:
         )
         # ">2" breaks a limit of 2 outright, whatever the noise.
         breaks = (excess > CLEARLY * model.noise_sds) | ((seen.sides != 0) & (excess >= 0))
-        broken, kept = seen.readings.at_setting(breaks), seen.readings.at_setting(excess <= 0)
+        broken, kept = map(seen.readings.at_setting, (breaks, ~breaks & (excess <= 0)))
         stands = (broken > 0) & (broken >= kept)
         is_unexplained = stands.copy()
         if stands.any():
