@@ -8,11 +8,9 @@ from problems import encode
 
 import sondage as sd
 
-WITHIN = 0.03  # of the range
-
 
 class Sondage:
-    """Default settings. The threshold shapes only the advice, which is noted and not followed."""
+    """Default settings."""
 
     def __init__(self, problem, exact, seed):
         self.noise = {"y_sd": 0} if exact else {}
@@ -20,7 +18,6 @@ class Sondage:
             problem.variables,
             sd.Maximize("y"),
             candidates=problem.candidates,
-            stop=sd.Stop(within=WITHIN * np.ptp(problem.extremes)),
             initial_runs=problem.starts,
             seed=seed,
         )

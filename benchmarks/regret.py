@@ -11,7 +11,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import problems
-from competitors import COMPETITORS, Sondage
+from competitors import COMPETITORS
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
@@ -35,31 +35,19 @@ def campaign(competitor, problem, condition, seed):
     instrument = problem.instrument(condition, seed)
     exact = condition == "exact"
     product = competitor(problem, exact, seed)
-    rows, readings, notes = [], [], {}
+    rows, readings = [], []
 
     def regret(settings):
         low, high = problem.extremes
         return round((high - problem.truth(settings)) / (high - low), 7)
-
-    def heed_advice():
-        watched = isinstance(product, Sondage) and condition != "table" and "stopped" not in notes
-        if watched and product.campaign.advice().stop:
-            notes.update(stopped=len(rows), regret_at_stop=regret(product.recommend()))
 
     for run in range(problem.runs):
         started = run >= problem.starts
         rows.append(product.ask(instrument.available) if started else instrument.starts[run])
         readings.append(instrument.measure(rows[-1]))
         product.tell(rows[-1], readings[-1])
-        if started:
-            heed_advice()
-    if isinstance(product, Sondage):
-        best, flagged = product.campaign.best(), product.campaign.runs.outlier_probability >= 0.5
-        notes["covered"] = best.low <= problem.truth(best.at) <= best.high
-        for name, which in (("gross", instrument.gross), ("good", ~instrument.gross)):
-            notes[name] = [int(flagged[which].sum()), int(which.sum())]
     common = common_recommendation(problem, rows, readings, instrument.gross, exact)
-    return {"regret": regret(product.recommend()), "common": regret(common)} | notes
+    return {"regret": regret(product.recommend()), "common": regret(common)}
 
 
 def read(path):

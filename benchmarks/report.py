@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from problems import HELD_OUT
-from scipy.stats import binomtest
 
 FLOOR = 0.001
 RESAMPLES = 2000
@@ -54,30 +53,9 @@ def percent(problem, product):
     return with_interval(100 * mean_regrets(problem, [product], "regret")[:, 0, 0], 1)
 
 
-def share(hits, total):
-    if not total:
-        return ""
-    low, high = binomtest(int(hits), int(total)).proportion_ci(method="wilson")
-    return f"{100 * hits / total:.1f} % ({100 * low:.1f} to {100 * high:.1f}) of {int(total)}"
-
-
 def table(headings, rows):
     lines = [headings, ["---"] * len(headings), *rows]
     print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n")
-
-
-def honesty(ours):
-    """Intervals, flags and advice, for some of Sondage's campaigns."""
-    made_up, spoilt = ours[ours.condition != "table"], ours[ours.condition == "gross"]
-    stopped = made_up.stopped.notna()
-    near = made_up.regret <= 0.01
-    return [
-        share(made_up.covered.sum(), len(made_up)),
-        share(*np.sum([[0, 0], *spoilt.gross], axis=0)),
-        share(*np.sum(made_up.good.tolist(), axis=0)),
-        share((made_up.regret_at_stop > 0.05).sum(), len(made_up)),
-        share((stopped & near).sum(), near.sum()),
-    ]
 
 
 def main():
@@ -92,18 +70,6 @@ def main():
         rows.append([title, *cells])
     columns = ["All", "Tuned on", "Held out", "Common recommender", "Best peer of each problem"]
     table(["Sondage's regret", *columns], rows)
-
-    ours = results[results["product"] == "sondage"]
-    titles = [
-        "The interval of `best()` holds the truth",
-        "Gross errors flagged",
-        "Good readings flagged",
-        "Advised to stop with over 5 % still to gain",
-        "Advised to stop, of those that end within 1 %",
-    ]
-    groups = {"All": ours, "Held out": ours[ours.problem.isin(HELD_OUT)]}
-    groups |= {name.title(): ours[ours.condition == name] for name in ("noise", "gross", "exact")}
-    table(["", *groups], zip(titles, *map(honesty, groups.values()), strict=True))
 
     for condition, group in results.groupby("condition", sort=False):
         products = ["sondage", *sorted(set(group["product"]) - {"sondage"})]

@@ -79,10 +79,10 @@ class Trial:
         return float(best - self.sign * self.y.truth(self.point(at), run)[0]) / self.range
 
     def run(self, advised):
-        found = {}
+        found = {"stopped": 0} if advised else {}
         for run in range(1, RUNS + 1):
             self.step()
-            if advised and not found and self.is_told_to_stop():
+            if found.get("stopped") == 0 and self.is_told_to_stop():
                 found = {"stopped": run, "left": self.shortfall(self.campaign.best().at, run)}
         return found | self.judged()
 
@@ -109,7 +109,6 @@ class Trial:
             "held": float(np.mean((predicted.low <= truths) & (truths <= predicted.high))),
             "gross": [int(flagged[gross].sum()), int(gross.sum())],
             "good": [int(flagged[~gross].sum()), int((~gross).sum())],
-            "went back": sum("It tells" in why for why in self.campaign.table(False)["why"]),
             "noise": self.y.sd,
             "drift": HAS_DRIFT and self.campaign.drift() is not None,
         }

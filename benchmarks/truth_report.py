@@ -10,12 +10,14 @@ from truth import read
 
 FLOOR = 1e-4  # of the range: regrets below it count as equal
 WRONG_STOP, CLOSE = 0.05, 0.01  # of the range
+NOISES = [0, 3.5, 10]  # % of the range
 
 
 def frame(path):
     table = pd.DataFrame(read(path))
     keys = ["family", "condition", "seed", "limited"]
     table[keys] = table.pop("trial").tolist()
+    table["noise"] = pd.cut(table.get("noise", [1] * len(table)), NOISES)
     return table.drop_duplicates(keys).set_index(keys)
 
 
@@ -40,9 +42,10 @@ def summary(runs, earlier):
     if "broke" in runs and runs["broke"].notna().any():
         return row | {"limit broken": percent(runs["broke"])}
     if "stopped" in runs:
-        stopped = runs["stopped"].notna()
-        row["wrong stops"] = percent(runs["left"][stopped] > WRONG_STOP)
-        row["right stops"] = percent(stopped[runs["short"] < CLOSE])
+        advised = runs[runs["stopped"].notna()]
+        row["wrong stops"] = percent(advised["left"] > WRONG_STOP)
+        row["of those given"] = percent(advised["left"].dropna() > WRONG_STOP)
+        row["right stops"] = percent(advised["stopped"][advised["short"] < CLOSE] > 0)
     row["regret"] = 100 * np.exp(np.log(runs["regret"].clip(0) + FLOOR).mean())
     if earlier is not None:
         logs = np.log((runs["regret"].clip(0) + FLOOR) / (earlier["regret"].clip(0) + FLOOR))
@@ -61,7 +64,7 @@ def main():
     table, earlier = frame(options.results), options.earlier and frame(options.earlier)
     if options.held_out:
         table = table[table.index.isin(HELD_OUT, "family")]
-    groups = table.groupby(["limited", *options.by], sort=False)
+    groups = table.groupby(["limited", *options.by], sort=False, observed=True)
     rows = {key: summary(runs, earlier) for key, runs in groups}
     print(pd.DataFrame(rows).T.round(2).to_string(na_rep=""))
 

@@ -22,6 +22,7 @@ def telling_apart(state: State, gain: float) -> Proposal | None:
     at = model.at(state.encode(points))
     sds = np.sqrt(at.variance + model.scatter(at))
     unit = float(model.frame.slope((model.weights @ at.mean).max()))
+    can_be_run = state.where.allows(points)
     for question in questions:
         sides = np.array([question.is_so, ~question.is_so]) * model.weights
         chances = sides.sum(axis=1)
@@ -29,11 +30,12 @@ def telling_apart(state: State, gain: float) -> Proposal | None:
         means, spreads = np.transpose(each, (1, 0, 2))
         # The reading's mutual information with the answer, as if each side were normal.
         information = np.log(pooled(chances, means, spreads)[1]) - chances @ np.log(spreads)
+        information *= can_be_run
         share = min(information.max() / -(chances @ np.log(chances)), 1)
         worth = unit * (chances @ means.max(axis=1) - (chances @ means).max())  # of the answer
         point, value = points[information.argmax()], float(worth * share)
         is_worth_it = value > gain or (question.moves_answer and information.max() > TELLING)
-        if is_worth_it and len(state.usable_apart(point[None])):
+        if is_worth_it and can_be_run.any() and len(state.usable_apart(point[None])):
             why = (
                 f"It tells whether {state.problem.result} {question.words}, which is "
                 f"{chances[0]:.0%} likely and would change the answer."

@@ -186,7 +186,8 @@ class State:
     def search(self, purpose: int = SEARCHING) -> Search:
         starts = self.settable[self.strategy.starts(self)]
         acquisition, rng = self.problem.acquisition, self.rng(purpose)
-        return Search(self.domain, acquisition, self.model, starts, rng, self.per_cost, self.limits)
+        model = self.model.prevailing
+        return Search(self.domain, acquisition, model, starts, rng, self.per_cost, self.limits)
 
     def per_cost(self, worth: Score) -> Score:
         price, position = self.problem.price, self.history.position

@@ -16,8 +16,8 @@ from sondage.parts import Own, base, named
 
 # The prior size of each kind of coefficient, in spreads of the readings.
 OFFSET = Parameter(LogNormal(0.3, 1.0), amplitude=True)
-BOWL = Parameter(LogNormal(0.1, 1.4), amplitude=True)
-EFFECT = Parameter(LogNormal(0.04, 1.6), amplitude=True)
+EFFECTS = {"effect": LogNormal(0.04, 1.6), "bowl": LogNormal(0.1, 1.4)}
+STRONG_EFFECTS = {"effect": LogNormal(0.18, 1.0), "bowl": LogNormal(0.3, 1.0)}
 SLOPE = CURVATURE = Parameter(LogNormal(0.5, 1.0), amplitude=True)
 HARMONICS = np.array([1, 1, 0.7, 0.5, 0.3])  # the sizes of cos(πx), cos(2πx), ... in an effect
 TURNS = np.pi * np.arange(1, len(HARMONICS) + 1)
@@ -80,10 +80,15 @@ class MainEffects(_WithOffsets):
     """The trend is a smooth effect of each number alone, and one curvature about the centre.
 
     Every run informs each effect, and through the curvature a few poor corners speak for the rest.
+    Unless they are expected to be `strong`, the readings must show that there are any.
     """
 
+    strong: bool = False
+
     def parameters(self, choices: np.ndarray) -> Parameters:
-        return super().parameters(choices) | {"effect": EFFECT, "bowl": BOWL}
+        priors = STRONG_EFFECTS if self.strong else EFFECTS
+        effects = {name: Parameter(prior, amplitude=True) for name, prior in priors.items()}
+        return super().parameters(choices) | effects
 
     def features(self, x: np.ndarray, choices: np.ndarray) -> dict[str, np.ndarray]:
         numbers = x[:, choices == 0]

@@ -79,6 +79,20 @@ class Surrogate(Mixture):
     def has_changed(self) -> bool:
         return self.belief.chance_of(*self.belief.changes) >= LIKELY
 
+    @cached_property
+    def prevailing(self) -> Mixture:
+        """Without the members that change with time, for as long as those are the minority.
+
+        A drift that nothing bears out would only reorder runs that are nearly level.
+        """
+        steady = np.flatnonzero(~self.belief.have(*self.belief.changes))
+        if self.has_changed or len(steady) == len(self.weights):
+            return self
+        weights = self.weights[steady] / self.weights[steady].sum()
+        members = self.members.select(steady)
+        process = replace(members.process, ageing=None)
+        return replace(self, members=replace(members, process=process), weights=weights)
+
     def drift(self, x: np.ndarray) -> Drift | None:
         """Of the mean response at these codes since the first run, if that is clear."""
         found = drift(self.belief, x, np.array(self.runs))

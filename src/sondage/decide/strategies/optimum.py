@@ -1,7 +1,7 @@
 """The search for the largest or the smallest result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,8 +31,8 @@ LIKELIEST, NO_CHANCE = 4, 1e-12  # runs near which the limits are sought; a chan
 # Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
 # It then takes over part of the scatter that would be put down to noise.
 FOR_A_LIST = {
-    "kernel": TwoScale(detail=0.25, fineness=16),
-    "mean": MainEffects(),
+    "kernel": TwoScale(detail=0.25, fineness=16, width=1.5),
+    "mean": MainEffects(strong=True),
     "noise": Learnt(typical=0.07, width=0.9),
 }
 
@@ -176,7 +176,12 @@ class Optimum(Strategy):
         if not (self.has_best and len(state.eligible)):
             return None
         goal = self.goals[0]
-        return remaining(state.search(WEIGHING), state.decision, goal.merit, goal.hope)
+        return remaining(
+            replace(state.search(WEIGHING), mixture=state.model),
+            state.decision,
+            goal.merit,
+            goal.hope,
+        )
 
     def weigh(self, state: State, tally: Tally) -> Advice:
         """Whether much is still to be had."""

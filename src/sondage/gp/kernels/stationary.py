@@ -33,7 +33,6 @@ from sondage.parts import named
 LENGTH, LENGTH_SD = 0.4, 1.1  # the prior's median, in ranges, for two variables; the sd of its log
 IDLE_TAIL = 0.8  # added to that sd for long lengths, so that a variable can do nothing
 CHOICE_LENGTH = LogNormal(2.0, 0.8)  # in gaps between levels
-DETAIL_SD = 2.2  # of the log of the rough part's size, relative to the smooth part's
 
 Cotangents = tuple[np.ndarray, dict[str, np.ndarray]]  # a gradient by r², and one by theta
 
@@ -180,20 +179,22 @@ def SquaredExponential(*, on: tuple[str | int, ...] = ()) -> Matern:  # noqa: N8
 class TwoScale(Stationary):
     """The response is smooth, plus as much fine and rough detail as the data call for.
 
-    `detail` is the prior median of the rough part's size, relative to the smooth part's. Its
-    length scales are `fineness` times shorter.
+    `detail` is the prior median of the rough part's size, relative to the smooth part's, and
+    `width` the sd of its logarithm. Its length scales are `fineness` times shorter.
     """
 
     detail: float = 0.01
     fineness: float = 6.0
+    width: float = 2.2
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.positive(self.detail, "detail")
         checks.positive(self.fineness, "fineness")
+        checks.positive(self.width, "width")
 
     def parameters(self, frame: Frame) -> Parameters:
-        return super().parameters(frame) | {"detail": Parameter(LogNormal(self.detail, DETAIL_SD))}
+        return super().parameters(frame) | {"detail": Parameter(LogNormal(self.detail, self.width))}
 
     def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
         smooth, rough = matern(squared, math.inf), matern(squared, 1.5, self.fineness)
