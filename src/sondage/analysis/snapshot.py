@@ -255,5 +255,6 @@ class Snapshot:
         tally = self.tally
         if spent := tally.budget_spent():
             return spent
-        advice = self.advice() if self.spec.strategy.may_stop(tally) else None
-        return advice if advice and advice.stop else None
+        strategy = self.spec.strategy
+        is_met = strategy.may_stop(tally) and strategy.verdict(self.state, tally).stop
+        return self.advice() if is_met else None

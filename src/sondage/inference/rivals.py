@@ -12,7 +12,9 @@ from sondage.inference.mode import Found, find_mode
 from sondage.inference.outliers import log_share_of_grades
 
 SKEWED = 0.4  # of the readings' quantiles: from 0 if they are symmetric, to 1
-HINT = 2.0  # the log Bayes factor for a line in time, with all else as it is
+# The log Bayes factor for a line in time, with all else as it is. It is high because later runs
+# crowd the rough places, and so a drift can stand in for a kernel that suits those badly.
+HINT = 6.0
 OCCAM = 3.0  # in the log posterior: what the width of a new hyperparameter's optimum costs
 
 

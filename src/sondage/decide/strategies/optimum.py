@@ -26,6 +26,7 @@ from sondage.surrogate.mixture import Mixture
 NEGLIGIBLE = 1e-6  # of the readings' spread: a gain that is not worth a run
 SLIGHT = 0.1  # spreads, or some 3 % of the range: with less to be had, the advice is to stop
 LARGE = 10.0  # times `gain_below`: if more than this may be had, one run's small gain is no reason
+ONE_RUN = 0.15  # of `within`: while one run should gain this much, more than all of it may be had
 HOPE = 2.5  # standard deviations
 LIKELIEST, NO_CHANCE = 4, 1e-12  # runs near which the limits are sought; a chance that rounds to 0
 # Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
@@ -185,13 +186,16 @@ class Optimum(Strategy):
 
     def weigh(self, state: State, tally: Tally) -> Advice:
         """Whether much is still to be had."""
-        expected, left, show = state.proposal.gain or 0.0, state.remaining, state.result.show
+        expected, show = state.proposal.gain or 0.0, state.result.show
         gain = f"The next run is expected to gain {show(expected)}."
-        doubt = _nothing_found(state, tally.stop)
-        if doubt or left is None:
-            return Advice(False, doubt or gain, expected)
-        close = f"within {show(left)} of the optimum, with 90 % probability"
         within, low = tally.stop.within, tally.stop.gain_below
+        if doubt := _nothing_found(state, tally.stop):
+            return Advice(False, doubt, expected)
+        # One run's gain costs far less to find than all that remains, and often settles it.
+        is_promising = expected >= max(ONE_RUN * (within or 0), low or 0) > 0
+        if is_promising or (left := state.remaining) is None:
+            return Advice(False, gain, expected)
+        close = f"within {show(left)} of the optimum, with 90 % probability"
         slight = SLIGHT * state.unit
         if left <= (within or (0.0 if low else slight)):
             return Advice(True, f"The best settings are {close}.", expected)

@@ -184,10 +184,11 @@ class Strategy(ABC):
         yield planner.gap(state)
 
     def advice(self, state: State, tally: Tally) -> Advice:
-        advice = self._advice(state, tally)
+        advice = self.verdict(state, tally)
         return replace(advice, remaining=state.remaining) if state.is_informed else advice
 
-    def _advice(self, state: State, tally: Tally) -> Advice:
+    def verdict(self, state: State, tally: Tally) -> Advice:
+        """The advice, without what remains."""
         spent = tally.budget_spent()
         try:
             proposal = state.proposal
