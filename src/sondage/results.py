@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from sondage import checks
 from sondage.checks import shown
 from sondage.errors import SondageError
@@ -212,6 +214,11 @@ class Result:
         sides = side_of(readings) if sides is None else sides
         low, high = self.admitted
         return ((low <= readings) | (sides > 0)) & ((readings <= high) | (sides < 0))
+
+    def keeps(self, readings: Any, sides: Any) -> Any:
+        """Whether each of an array is within the limits. A bound must be so all the way."""
+        lowest, highest = (np.where(sides == s, s * math.inf, readings) for s in (-1, 1))
+        return (self.at_least <= lowest) & (highest <= self.at_most)
 
     def show(self, value: float, uncertainty: float = 0.0) -> str:
         if side_of(value):

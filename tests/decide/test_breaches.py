@@ -66,3 +66,40 @@ def test_a_result_that_is_always_at_its_limit_keeps_to_it(reading):
     campaign = sd.Campaign(SQUARE, sd.Maximize("y"), results=LIMITED)
     campaign.run(lambda run: {"y": run["a"], "waste": reading}, 12)
     assert campaign.best().within_limits > 0.85
+
+
+def noisy_waste(seed, **result):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(0.9 * rng.random((20, 2)), columns=["a", "b"])
+    campaign = sd.Campaign(SQUARE, sd.Maximize("y"), results={"waste": sd.Result(**result)})
+    campaign.tell(table.assign(y=table.a + table.b, waste=0.05 * np.exp(0.9 * rng.normal(size=20))))
+    campaign.tell(CORNER | {"y": 1.92, "waste": 500})
+    return campaign
+
+
+def test_a_breach_is_clear_by_the_noise_on_its_own_scale():
+    assert gap(noisy_waste(0, at_most=2, log=True).best().at) > 0.04
+
+
+@pytest.mark.parametrize("log", [None, True])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_chance_of_the_limits_is_that_of_the_prediction(seed, log):
+    campaign = noisy_waste(seed, at_most=2, log=log)
+    campaign.tell(CORNER | {"y": 1.92, "waste": 500})
+    best = campaign.best()
+    assert -2 < best.others["waste"].low <= best.others["waste"].mean <= best.others["waste"].high
+    chance = campaign.belief_of("waste").probability(best.at, below=2)[0]
+    assert best.within_limits == pytest.approx(chance)
+
+
+def test_a_loose_bound_overrules_no_breach():
+    campaign = with_a_breach(sd.Maximize("y"))
+    campaign.tell([CORNER | {"y": 1.92, "waste": "<10"}] * 2)
+    assert gap(campaign.best().at) > 0.04
+
+
+def test_pass_and_fail_at_the_limit_are_a_signal():
+    table = pd.DataFrame(np.random.default_rng(0).random((24, 2)), columns=["a", "b"])
+    campaign = sd.Campaign(SQUARE, sd.Maximize("y"), results=LIMITED)
+    campaign.tell(table.assign(y=table.a, waste=np.where(table.a < 0.5, "<2", ">2")))
+    assert 0.2 < campaign.best().at["a"] < 0.5

@@ -200,10 +200,8 @@ class Snapshot:
 
     def _history(self) -> History:
         met = np.ones(len(self.done), bool)
-        for name, (low, high) in self.spec.limited.items():
-            readings, sides = self._results(name), self._sides(name)
-            met &= low <= np.where(sides < 0, -np.inf, readings)
-            met &= np.where(sides > 0, np.inf, readings) <= high
+        for name in self.spec.limited:
+            met &= self.spec.results[name].keeps(self._results(name), self._sides(name))
         has_travelled = self.spec.cost and self.spending.records
         return History(
             tried=self.tried,
@@ -217,14 +215,13 @@ class Snapshot:
 
     def _limits(self) -> Limits:
         spec, ready, observed = self.spec, self.models.ready, self.models.observed
-        on_results = [
-            Limit.on(ready[k], observed[k], *ends) for k, ends in spec.limited.items() if k in ready
-        ]
+        limited = [name for name in spec.limited if name in ready]
+        on_results = tuple(Limit.on(ready[k], observed[k], spec.results[k]) for k in limited)
         if not (len(self._failures.informative) and self.done):
-            return Limits.thinned(spec.space, on_results, None)
+            return Limits(spec.space, on_results, None)
         worked, failed = map(spec.space.encode, (self.tried, self._failures.informative))
         classifier = working(spec.modelled[spec.goal.result], worked, failed)
-        return Limits.thinned(spec.space, on_results, Limit(classifier, 0, np.inf))
+        return Limits(spec.space, on_results, Limit(classifier, 0, np.inf))
 
     @cached_property
     def state(self) -> State:

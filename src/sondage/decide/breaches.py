@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import scipy
 
+from sondage.results import Result
 from sondage.surrogate.models import Observed
 from sondage.surrogate.surrogate import Surrogate
 
@@ -29,18 +30,19 @@ class Breaches:
     is_open: np.ndarray  # and might a repeat overrule it?
 
     @classmethod
-    def of(cls, model: Surrogate, seen: Observed, at_least: float, at_most: float) -> Self:
-        excess = np.maximum(
-            np.where(seen.sides > 0, -np.inf, at_least - seen.values),
-            np.where(seen.sides < 0, -np.inf, seen.values - at_most),
-        )
+    def of(cls, model: Surrogate, seen: Observed, result: Result) -> Self:
         # ">2" breaks a limit of 2 outright, whatever the noise.
-        breaks = (excess > CLEARLY * model.noise_sds) | ((seen.sides != 0) & (excess >= 0))
-        broken, kept = map(seen.readings.at_setting, (breaks, ~breaks & (excess <= 0)))
+        is_past = np.where(
+            seen.sides > 0, seen.values >= result.at_most, seen.values <= result.at_least
+        )
+        ends = result.at_least, result.at_most
+        breaks = np.where(seen.sides == 0, model.excess(*ends) > CLEARLY, is_past)
+        keeps = result.keeps(seen.values, seen.sides)
+        broken, kept = map(seen.readings.at_setting, (breaks, keeps))
         stands = (broken > 0) & (broken >= kept)
         is_unexplained = stands.copy()
         if stands.any():
-            chances = model.probability(seen.codes[stands], at_least, at_most)
+            chances = model.probability(seen.codes[stands], *ends)
             is_unexplained[stands] = chances > UNEXPLAINED
         made, _ = seen.readings.repeats
         is_disputed = is_unexplained | (stands & (kept > 0))

@@ -21,7 +21,6 @@ def telling_apart(state: State, gain: float) -> Proposal | None:
         return None
     at = model.at(state.encode(points))
     sds = np.sqrt(at.variance + model.scatter(at))
-    unit = float(model.frame.slope((model.weights @ at.mean).max()))
     can_be_run = state.where.allows(points)
     for question in questions:
         sides = np.array([question.is_so, ~question.is_so]) * model.weights
@@ -32,7 +31,9 @@ def telling_apart(state: State, gain: float) -> Proposal | None:
         information = np.log(pooled(chances, means, spreads)[1]) - chances @ np.log(spreads)
         information *= can_be_run
         share = min(information.max() / -(chances @ np.log(chances)), 1)
-        worth = unit * (chances @ means.max(axis=1) - (chances @ means).max())  # of the answer
+        worth = state.unit * (
+            chances @ means.max(axis=1) - (chances @ means).max()
+        )  # of the answer
         point, value = points[information.argmax()], float(worth * share)
         is_worth_it = value > gain or (question.moves_answer and information.max() > TELLING)
         if is_worth_it and can_be_run.any() and len(state.usable_apart(point[None])):

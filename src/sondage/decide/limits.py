@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sondage.decide.breaches import CLEARLY, Breaches
+from sondage.results import Result
 from sondage.space.space import Space
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.models import Observed
@@ -29,12 +30,13 @@ class Limit(NamedTuple):
     breaches: Breaches | None = None
 
     @classmethod
-    def on(cls, model: Surrogate, seen: Observed, at_least: float, at_most: float) -> "Limit":
+    def on(cls, model: Surrogate, seen: Observed, result: Result) -> "Limit":
+        at_least, at_most = result.at_least, result.at_most
         # A result that is always exactly on its limit keeps to it.
         above, below = math.nextafter(at_least, -math.inf), math.nextafter(at_most, math.inf)
         gaps = np.abs(seen.values[:, None] - [at_least, at_most]).min(axis=1)
         slack = CLEARLY * float(model.noise_sds[gaps.argmin()])
-        return cls(model, above, below, slack, Breaches.of(model, seen, at_least, at_most))
+        return cls(model, above, below, slack, Breaches.of(model, seen, result))
 
     def chance(self, codes: np.ndarray, slacks: int) -> np.ndarray:
         ends = self.above - slacks * self.slack, self.below + slacks * self.slack
@@ -48,12 +50,14 @@ class Limits:
     on_results: tuple[Limit, ...] = ()
     working: Limit | None = None
 
-    @classmethod
-    def thinned(cls, space: Space, on_results: list[Limit], working: Limit | None) -> "Limits":
+    def thinned(self) -> "Limits":
+        """Quick enough for a search, and too coarse for a recommendation."""
+
         def few(limit: Limit) -> Limit:
             return limit._replace(mixture=limit.mixture.thinned(MEMBERS))
 
-        return cls(space, tuple(map(few, on_results)), few(working) if working else None)
+        working = few(self.working) if self.working else None
+        return Limits(self.space, tuple(map(few, self.on_results)), working)
 
     def __bool__(self) -> bool:
         return bool(self.on_results or self.working)

@@ -70,7 +70,7 @@ def _space_filling(state: State, count: int, planned: np.ndarray) -> np.ndarray 
     taken = np.vstack([history.tried, history.pending, history.failures.all, planned])
     pool = state.where.sample(DESIGN_POOL, state.rng(DESIGNING))
     if len(taken):
-        pool = state.limits.likely(pool[clearance(space, pool, taken) > 0])
+        pool = state.quick_limits.likely(pool[clearance(space, pool, taken) > 0])
     if not len(pool):
         return None
     if len(taken) > PROJECTED and count == 1:

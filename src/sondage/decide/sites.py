@@ -22,7 +22,7 @@ def best_site(state: State, acquisition: Integrated) -> Found | None:
     survey = state.survey.given(model.members)
     floor = CURIOSITY * survey.areas @ survey.scale if model.local_scale else 0
     scale = survey.scale + floor * (1 + np.minimum(_gaps(survey), WIDEST_GAP) ** GAP_POWER)
-    chance = state.limits.chance(survey.points)
+    chance = state.quick_limits.chance(survey.points)
     worth = (
         survey.areas * scale * acquisition.worth(model.frame, survey.mean, scale * survey.variance)
     )

@@ -87,6 +87,10 @@ class State:
         return self.strategy.proposal(self)
 
     @cached_property
+    def quick_limits(self) -> Limits:
+        return self.limits.thinned()
+
+    @cached_property
     def decision(self) -> np.ndarray:
         return self.strategy.decision(self)
 
@@ -187,7 +191,8 @@ class State:
         starts = self.settable[self.strategy.starts(self)]
         acquisition, rng = self.problem.acquisition, self.rng(purpose)
         model = self.model.prevailing
-        return Search(self.domain, acquisition, model, starts, rng, self.per_cost, self.limits)
+        limits = self.limits if purpose == DECIDING else self.quick_limits
+        return Search(self.domain, acquisition, model, starts, rng, self.per_cost, limits)
 
     def per_cost(self, worth: Score) -> Score:
         price, position = self.problem.price, self.history.position
@@ -211,7 +216,7 @@ class State:
         ):
             if len(taken):
                 points = points[clearance(self.domain.space, points, taken) > gap]
-        return self.limits.likely(points)
+        return self.quick_limits.likely(points)
 
     def usable_apart(self, points: np.ndarray) -> np.ndarray:
         return self.usable(points, APART)

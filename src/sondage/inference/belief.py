@@ -56,7 +56,7 @@ class Belief:
         return is_so
 
     def chance_of(self, *explanations: str) -> float:
-        return float(self.weights @ self.have(*explanations))
+        return min(float(self.weights @ self.have(*explanations)), 1.0)
 
     @property
     def exact(self) -> Posterior:
@@ -101,6 +101,8 @@ class Belief:
         errors, totals = (values[0, :runs] for values in member.leave_one_out())
         noise = self.likelihood.noise(member.theta, self.leader[1][None, :runs])[0]
         response = np.maximum(totals - noise, member.jitter(member.x[:runs])[0])
+        # A censored reading's stand-in fits by construction, so it counts as an ordinary error.
+        errors = np.where(self.likelihood.readings.sides[:runs], np.sqrt(totals), errors)
         alone, stretches = Judged(np.arange(runs), errors, response, noise), None
         if isinstance(member, Vecchia) and member.x.shape[1] > 1:
             stretches = by_stretches(self.likelihood, member, runs)

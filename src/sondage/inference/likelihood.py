@@ -248,10 +248,14 @@ class Likelihood:
         stated = self.stated[runs] * slope**2
         unstated = self.unstated_noise(self.x[runs])(theta).values
         is_bound = self._is_bound[runs] | (np.abs(bent) > self._limit)
+        log_slope = np.log(slope)
+        if self._span:  # past a pole the bend is only continued, and is no evidence for itself
+            is_past = (y < self._span.low) | (y > self._span.high)
+            log_slope[is_past & (log_slope > 0)] = 0
         return Latent(
             y=np.clip(bent, -self._limit, self._limit) + depth,
             noise=np.where(np.isnan(stated), unstated, stated) + blur,
-            log_jacobian=np.where(is_bound, 0, np.log(slope)) - np.log(self.scaling.spread),
+            log_jacobian=np.where(is_bound, 0, log_slope) - np.log(self.scaling.spread),
         )
 
     def unstated_noise(self, x: np.ndarray) -> Formula:

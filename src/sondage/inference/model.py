@@ -98,6 +98,8 @@ class Model:
 
     def link(self, sign: int, log: bool | None = None) -> Link:
         if isinstance(self.noise, Counts):
+            if log:
+                raise SondageError("Counts have a scale of their own. Leave out log.")
             return RootOfCounts(sign)
         return Logarithm(sign) if log else Link(sign)
 

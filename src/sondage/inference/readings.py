@@ -71,7 +71,7 @@ class Readings:
 
     @property
     def has_signal(self) -> bool:
-        return len(self) > 1 and bool(np.ptp(self.y) > 0)
+        return len(self) > 1 and bool(np.ptp(self.y) > 0 or np.ptp(self.sides) > 0)
 
     @property
     def are_many(self) -> bool:

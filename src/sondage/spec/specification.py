@@ -251,6 +251,7 @@ class Spec:
         if isinstance(self.cost, OwnCost):
             here = self.space.at(np.zeros((1, len(self.space))))
             self.cost.price(self.space)(here, here)
+        _ = self.modelled
         if self.model != Model():
             self.modelled[self.goal.result].try_out()
         return self

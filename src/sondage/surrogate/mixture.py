@@ -184,7 +184,8 @@ class Mixture:
     def _predict(self, x: np.ndarray) -> np.ndarray:
         found = self.distribution(x)
         noise_sd = np.sqrt(self.weights @ self.frames.scatter(found.means, self.noise(x)) ** 2)
-        return np.array([*found.moments(), *found.interval(), noise_sd])
+        (mean, sd), (low, high) = found.moments(), found.interval()
+        return np.array([np.clip(mean, low, high), sd, low, high, noise_sd])  # a tail must not rule
 
     def sample(self, x: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Whole functions at `x`, in the user's units: (count, points)."""

@@ -28,6 +28,7 @@ from sondage.surrogate.survey import Sites, Survey
 
 SLOW_FROM = 1000  # readings: an exact prediction costs their square
 LATEST = 0.3  # of the readings, by which the sds are judged
+FAR_OUT = 10.0  # standard deviations: no one member counts for more
 PEAK_READINGS = 3  # two gross errors agree by chance too often for a peak to rest on fewer
 
 
@@ -149,6 +150,13 @@ class Surrogate(Mixture):
         y, noise, _ = self.belief.likelihood.latent(self.members.theta)
         blur = self.belief.likelihood.hidden.blur
         return self.weights @ self.frames.scatter(y, np.maximum(noise - blur, 0))
+
+    def excess(self, above: float, below: float) -> np.ndarray:
+        """How far each reading lies outside a band, in standard deviations of its noise."""
+        y, noise, _ = self.belief.likelihood.latent(self.members.theta)
+        low, high = self.frames.band(above, below)
+        sds = np.sqrt(noise + self.jitter(self.members.x))
+        return self.weights @ np.clip(np.maximum(low - y, y - high) / sds, -FAR_OUT, FAR_OUT)
 
     def possible_peaks(self, most_repeats: int) -> list[int]:
         """The doubted readings that would be the best if true, until repeats settle them."""

@@ -9,7 +9,7 @@ from sondage.gp.frame import Frame
 from sondage.gp.links import Logarithm
 
 FLAG_FROM = 3  # readings of each of its two values
-PROPORTIONAL = 1.5  # the most by which variance / reading may differ among counts
+NOTHING, TINY = 0.01, 1e-300  # of the largest reading: the most that 0 stands for in a logarithm
 SHOWN_OVER = 3.0  # the ratio of readings, over which a constant variance would not pass for that
 ONE_WAY, BY_CHANCE = 0.8, 0.003  # a sorted sheet's share of steps one way; how rare that must be
 
@@ -33,8 +33,8 @@ def bounded(told: Told, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
         if end != frame.link.least and not (side * (values - end) > 0).any():
             sides[values == end] = side
     if isinstance(frame.link, Logarithm) and (is_nothing := values <= 0).any():
-        least = values[~is_nothing].min(initial=np.inf)
-        values = np.where(is_nothing, least if np.isfinite(least) else 1.0, values)
+        least = min(values[~is_nothing].min(initial=np.inf), NOTHING * values.max())
+        values = np.where(is_nothing, max(least, TINY), values)
         sides[is_nothing] = -1
     return values, sides
 
@@ -57,8 +57,9 @@ def quantum(values: np.ndarray, variances: np.ndarray) -> float:
     ratios = variances[counted] / values[counted]
     has_exact_zero = (variances[~counted] == 0).any()
     is_shown = has_exact_zero or values.max() > SHOWN_OVER * values[counted].min()
-    is_proportional = ratios.max() < PROPORTIONAL * ratios.min()
-    return float(f"{ratios[0]:.6g}") if is_shown and is_proportional else 0.0
+    # A constant or a relative error would make the ratio vary as much as the readings do.
+    is_proportional = np.ptp(np.log(ratios)) <= np.ptp(np.log(values[counted])) / 2
+    return float(f"{ratios.min():.3g}") if is_shown and is_proportional else 0.0
 
 
 def times(told: Told) -> np.ndarray:
