@@ -31,10 +31,8 @@ def telling_apart(state: State, gain: float) -> Proposal | None:
         information = np.log(pooled(chances, means, spreads)[1]) - chances @ np.log(spreads)
         information *= can_be_run
         share = min(information.max() / -(chances @ np.log(chances)), 1)
-        worth = state.unit * (
-            chances @ means.max(axis=1) - (chances @ means).max()
-        )  # of the answer
-        point, value = points[information.argmax()], float(worth * share)
+        if_known = chances @ means.max(axis=1) - (chances @ means).max()
+        point, value = points[information.argmax()], float(state.unit * if_known * share)
         is_worth_it = value > gain or (question.moves_answer and information.max() > TELLING)
         if is_worth_it and can_be_run.any() and len(state.usable_apart(point[None])):
             why = (

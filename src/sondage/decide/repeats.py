@@ -34,9 +34,10 @@ def _repeat(state: State, readings: list[int], doubt: str, if_true: str) -> Prop
     tried = space.pin(state.history.tried)  # a run is repeated in the present context
     for i in readings:
         point = settable(state.where, tried[[i]])
+        if np.isnan(point).any() or not clearance(space, point, _barred(state))[0]:
+            continue
         gaps = distances(space, point, tried)[0]
-        is_free = clearance(space, point, _barred(state))[0] > 0
-        if is_free and gaps[i] <= model.same_setting and _is_unsettled(state, i, gaps):
+        if gaps[i] <= model.same_setting and _is_unsettled(state, i, gaps):
             run = model.runs[i]
             why = f"A repeat of run {run}, which {doubt}: it is either {if_true} or a bad reading."
             return Proposal(point[0], "check", why, checks=run, doubt=doubt)

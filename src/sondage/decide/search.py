@@ -56,6 +56,15 @@ class Found(NamedTuple):
     score: float
 
 
+class Climb(NamedTuple):
+    points: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def best(self) -> Found:
+        return Found(self.points[self.scores.argmax()], float(self.scores.max()))
+
+
 def top(points: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
     return points[np.argsort(-scores, kind="stable")[:count]]
 
@@ -92,32 +101,19 @@ class Search:
         breadth: int,
         where: Domain,
         usable: Filter = lambda points: points,
-    ) -> Found:
-        """The best of the points, and of rounds of ever smaller steps from the best few."""
-        points, scores = self._steps(score, points, radii, breadth, where, usable)
-        return Found(points[scores.argmax()], float(scores.max()))
-
-    def climbed(self, score: Score, points: np.ndarray) -> np.ndarray:
-        """The points, and those that a short climb from them passes."""
-        passed, _ = self._steps(score, points, LEADER_RADII, BREADTH, self.domain)
-        return passed
-
-    def _steps(
-        self,
-        score: Score,
-        points: np.ndarray,
-        radii: tuple[float, ...],
-        breadth: int,
-        where: Domain,
-        usable: Filter = lambda points: points,
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> Climb:
+        """The points, and rounds of ever smaller steps from the best few."""
         scores = score(points)
         for radius in radii:
             parents = top(points, scores, len(PARENT_RANKS))[PARENT_RANKS % len(points)]
             steps = usable(distinct(self._near(parents, breadth, radius, where)))
             if len(steps):
                 points, scores = np.vstack([points, steps]), np.append(scores, score(steps))
-        return points, scores
+        return Climb(points, scores)
+
+    def climbed(self, score: Score, points: np.ndarray) -> np.ndarray:
+        """The points, and those that a short climb from them passes."""
+        return self._climb(score, points, LEADER_RADII, BREADTH, self.domain).points
 
     def _cheapest(
         self,
@@ -136,7 +132,7 @@ class Search:
             def usable(steps: np.ndarray) -> np.ndarray:
                 return given(steps[self.limits.chance(steps) >= least])
 
-        point, rate = self._climb(self.per_cost(score), points, radii, breadth, where, usable)
+        point, rate = self._climb(self.per_cost(score), points, radii, breadth, where, usable).best
         per_unit = self.per_cost(lambda _: np.ones(1))(point[None])[0]
         return Found(point, rate / float(per_unit))
 
@@ -165,7 +161,7 @@ class Search:
         """The highest point that could be recommended."""
         score = self._if_sure(self._on_points(utility))
         points = np.vstack([starts, self.domain.sample(SCREENED, self.rng)])
-        return self._climb(score, points, SUMMIT_RADII, 4 * BREADTH, self.domain)
+        return self._climb(score, points, SUMMIT_RADII, 4 * BREADTH, self.domain).best
 
     def best(
         self, score: Score, centres: np.ndarray, where: Domain, usable: Filter, climbs: bool = True
@@ -252,7 +248,8 @@ class Search:
         shortlist = distinct(top(pool, promise, SHORTLIST))
         if gain.decisions == "space":
             starts = np.vstack([decisions, shortlist])
-            leader = self._climb(mean, starts, LEADER_RADII, 2 * BREADTH, self.domain).point[None]
+            climb = self._climb(mean, starts, LEADER_RADII, 2 * BREADTH, self.domain)
+            leader = climb.best.point[None]
             close = self._near(leader, NEARBY_DECISIONS, DECISION_RADIUS, self.domain)
             decisions = np.vstack([leader, decisions, shortlist, close])
             decisions = distinct(ranked(decisions))

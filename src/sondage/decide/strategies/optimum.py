@@ -176,13 +176,8 @@ class Optimum(Strategy):
     def remaining(self, state: State) -> float | None:
         if not (self.has_best and len(state.eligible)):
             return None
-        goal = self.goals[0]
-        return remaining(
-            replace(state.search(WEIGHING), mixture=state.model),
-            state.decision,
-            goal.merit,
-            goal.hope,
-        )
+        goal, search = self.goals[0], replace(state.search(WEIGHING), mixture=state.model)
+        return remaining(search, state.decision, goal.merit, goal.hope)
 
     def weigh(self, state: State, tally: Tally) -> Advice:
         """Whether much is still to be had."""
