@@ -98,8 +98,12 @@ class Bend(Straight):
         low = np.maximum(span.low - POLE * width / self._p, span.lowest)
         return low, np.minimum(span.high + POLE * width / self._q, span.highest)
 
+    @cached_property
+    def _rates(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._p / self._width, self._q / self._width
+
     def _arguments(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        p, q = self._p / self._width, self._q / self._width
+        p, q = self._rates
         return p * (y - self.span.low), q * (self.span.high - y)
 
     def _curve(self, y: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from sondage.lazy import cached_property
 # of the signal would make many exact repeats count as evidence for a small signal.
 JITTER, RELATIVE_JITTER = 1e-8, 1e-11
 SHORTFALLS = (1e-9, 1e-6)  # of the largest variance: what rounding may have cost
+REMEMBERED = 3  # sets of points: the runs, the candidates and the decisions
 BAND_ABOVE, BAND = 400, 128  # runs: a larger matrix is handled in bands of so many rows
 
 
@@ -38,7 +39,7 @@ class Process:
     frame: Frame
     peaks: tuple[Peak, ...] = ()
     ageing: Ageing | None = None
-    # The runs' trend features. They are wanted for every prediction, and their cosines are slow.
+    # The latest points' trend features. They are wanted again and again, and cosines are slow.
     _latest: list[tuple[np.ndarray, dict[str, np.ndarray]]] = field(
         default_factory=list, compare=False, repr=False
     )
@@ -68,12 +69,12 @@ class Process:
         return self.ageing.over(times)(theta, Evaluated(values, lambda gradient: {})).values
 
     def _features(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        for points, features in self._latest[:]:
-            if points is x:
-                return features
-        features = self.mean.features(x, self.frame.choices)
-        if len(x) > BAND:
-            self._latest[:] = [(x, features)]
+        latest = self._latest[:]
+        features = next((found for points, found in latest if points is x), None)
+        if features is None:
+            features = self.mean.features(x, self.frame.choices)
+        others = [(points, found) for points, found in latest if points is not x]
+        self._latest[:] = [(x, features), *others[: REMEMBERED - 1]]
         return features
 
     def among(self, pairs: Pairs, times: np.ndarray) -> Formula:
@@ -87,7 +88,7 @@ class Process:
     def between(self, pairs: Pairs) -> Formula:
         kernel = self.kernel.between(pairs, self.frame)
         left = self._features(pairs.a)
-        right = left if pairs.b is pairs.a else self.mean.features(pairs.b, self.frame.choices)
+        right = left if pairs.b is pairs.a else self._features(pairs.b)
         shapes = {name: pairs.dot(left[name], right[name]) for name in left}
         shapes |= {peak.name: peak.covariance(pairs) for peak in self.peaks}
         level, trends = self.mean.level_variance, np.array(list(shapes.values()))
@@ -113,7 +114,7 @@ class Process:
         level = np.full(len(x), self.mean.level_variance)
         level = sum(((theta[peak.name] * peak.sd(x)) ** 2 for peak in self.peaks), level)
         total = self.kernel.variance(theta, x, self.frame) + level
-        for name, features in self.mean.features(x, self.frame.choices).items():
+        for name, features in self._features(x).items():
             total += theta[name] ** 2 * (features**2).sum(axis=1)
         return self._aged(theta, total, None if times is None else (times, times))
 
