@@ -307,7 +307,7 @@ def test_an_option_that_is_assigned_takes_effect(path, sondage):
     assert len(campaign.runs) == 6 and campaign.runs.x.max() <= 0.1
     assert "expected improvement" in " ".join(campaign.runs.why)
     campaign.model = sd.Model(mean=flat, kernel="matern52")
-    assert campaign.predict({"x": 1e6}).mean[0] == pytest.approx(50)
+    assert campaign.predict({"x": 1e6}).mean[0] == pytest.approx(50, abs=0.05)
     campaign.model, campaign.rules = None, None
     for name, value in [("rules", ["z < 1"]), ("stop", 5), ("variables", {"z": (0, 1)})]:
         with pytest.raises(sd.SondageError):

@@ -102,7 +102,7 @@ def test_gradients_and_hyperparameters_are_in_the_users_units():
     length, noise = (campaign.check().hyperparameters[name] for name in ("length[t]", "noise"))
     assert (length.unit, noise.unit) == ("K", "%")
     assert 60 < length.low < length.value < length.high < 800
-    assert noise.low < 0.5 and noise.high > 0.3
+    assert noise.low < 0.3 * SHOCKS[:60].std() < noise.high
 
 
 def test_fit_matches_columns_by_name():
