@@ -19,6 +19,7 @@ LEAST_SAMPLE, MOST_SAMPLE = 6000, 20_000  # runs
 SAMPLE_ONE_IN = 4  # of the runs, between those limits
 SCATTER_ONE_IN = 6  # of the sample; the rest are clusters about some of these
 CLUSTER, SHARPEST = 16, 4  # the runs in a cluster, and the clusters put on the sharpest features
+ROUGHLY = 30.0  # in log posterior: among so many runs, a bend that is right wins by far more
 SETTLED = 1e-3  # regrading ends once a smaller share of the grades changes
 QUIETER, QUIETER_BY = 4, 0.5  # the levels of noise that are tried, and their spacing in z
 CLEARLY_BETTER = 0.985  # of the last level's mean error
@@ -31,8 +32,10 @@ def find_mode(
     """As `mode.find_mode`. The grades of all the runs follow once z is known."""
     objective = objective_on(likelihood, grades)
     sample = objective.likelihood
-    starts = [z, *scanned(sample, z, objective.grades), *bent_starts(likelihood, z)]
-    z = objective.best_climb(starts, TOLERANCE)
+    z = objective.best_climb([z, *scanned(sample, z, objective.grades)], TOLERANCE)
+    for start in bent_starts(likelihood, z):
+        rival, (height, _) = objective.climb(start, ROUGHLY), objective(z)
+        z = objective.climb(rival.z, TOLERANCE).z if rival.height > height else z
     for suspicion in [SUSPICION] + [0.0] * (ROUNDS - 1):
         before = objective.grades
         objective.grades, _ = regraded(sample, vecchia(sample, z, before), before, suspicion)
