@@ -4,7 +4,7 @@ Inputs are codes, from 0 to 1 or the index of a choice. The response has a sprea
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -90,6 +90,11 @@ class Frame:
                 f"{part} needs numbers, but {self.axes[choices[0]].name} is a choice."
             )
         return numbers
+
+    def as_read(self, quantum: float = 0.0, is_flag: bool = False) -> "Frame":
+        """For readings that prove to be counts of this quantum, or only ever 0 or 1."""
+        link = RootOfCounts(self.link.sign, quantum) if quantum else self.link
+        return replace(self, link=link, possible=(0.0, 1.0) if is_flag else self.possible)
 
     def scaled(self, response: np.ndarray) -> np.ndarray:
         return self.bend.forward((self.link.forward(response) - self.centre) / self.spread)

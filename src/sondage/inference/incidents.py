@@ -5,6 +5,7 @@ readings that it explains. So the likely ones are proposed, and weighed with the
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -113,14 +114,12 @@ def _regraded(
 
 def pruned(belief: Belief) -> Belief:
     """Without the incidents that no particle has."""
-    likelihood, theta = belief.likelihood, belief.members.theta
-    is_held = [theta[each.name].any() for each in likelihood.incidents]
+    likelihood = belief.likelihood
+    is_held = [belief.have(each.name).any() for each in likelihood.incidents]
     if all(is_held):
         return belief
-    held = tuple(each for each in likelihood.incidents if theta[each.name].any())
-    narrower = likelihood.but(incidents=held)
-    z = belief.cloud.z[
-        :, np.append(np.ones(likelihood.unknowns.size - len(is_held), bool), is_held)
-    ]
+    narrower = likelihood.but(incidents=tuple(compress(likelihood.incidents, is_held)))
+    others = np.ones(likelihood.unknowns.size - len(is_held), bool)
+    z = belief.cloud.z[:, np.append(others, is_held)]
     members = replace(belief.members, process=narrower.process, theta=narrower.theta(z))
     return Belief(narrower, replace(belief.cloud, z=z), members, local_scale=belief.local_scale)

@@ -18,7 +18,6 @@ from sondage.gp.ageing import Ageing
 from sondage.gp.bends import Bend, Span, Straight
 from sondage.gp.frame import Frame
 from sondage.gp.hyperparameters import Formula, Hyperparameters, Theta
-from sondage.gp.links import RootOfCounts
 from sondage.gp.peaks import Peak
 from sondage.gp.process import Conditioning, Members, Outlook, Posterior, Process
 from sondage.inference.constraints import Constraints
@@ -97,10 +96,7 @@ class Likelihood:
         self.x = readings.x
         self._unbounded = (readings.y - scaling.centre) / scaling.spread
         frame = replace(frame, centre=scaling.centre, spread=scaling.spread)
-        if readings.is_flag:
-            frame = replace(frame, possible=(0.0, 1.0))
-        if readings.quantum:
-            frame = replace(frame, link=RootOfCounts(frame.link.sign, readings.quantum))
+        frame = frame.as_read(readings.quantum, readings.is_flag)
         peaks = tuple(
             Peak(i.name, self.x[i.reading], i.height, i.width) for i in incidents if i.height
         )

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from sondage import __version__, parts
 from sondage.gp.frame import Axis, Frame
-from sondage.gp.links import RootOfCounts
 from sondage.inference import saving
 from sondage.inference.belief import Belief
 from sondage.inference.likelihood import Likelihood
@@ -61,12 +60,11 @@ class Blueprint:
     def readings(self, told: Told) -> Readings:
         purpose, link = self.purpose, self.frame.link
         is_flag = purpose.mapped and purpose.may_bend and link.is_straight and telling.is_flag(told)
-        frame = replace(self.frame, possible=(0.0, 1.0)) if is_flag else self.frame
-        y, sides = telling.bounded(told, frame)
+        y, sides = telling.bounded(told, self.frame.as_read(is_flag=is_flag))
         variances = self.model.noise.stated(y, told.variances)
         may_be_counts = link.is_straight and not self.model.is_in_units
-        if quantum := telling.quantum(y, variances) if may_be_counts else 0.0:
-            link = RootOfCounts(link.sign, quantum)
+        quantum = telling.quantum(y, variances) if may_be_counts else 0.0
+        link = self.frame.as_read(quantum).link
         linked = told.codes, *link.readings(y, variances), purpose.sought, purpose.mapped
         return Readings(*linked, telling.times(told), link.sign * sides, quantum, is_flag)
 

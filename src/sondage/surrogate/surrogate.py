@@ -96,7 +96,7 @@ class Surrogate(Mixture):
 
     def drift(self, x: np.ndarray) -> Drift | None:
         """Of the mean response at these codes since the first run, if that is clear."""
-        found = drift(self.belief, x, np.array(self.runs))
+        found = drift(self.belief, self.frames, x, np.array(self.runs))
         return found if abs(found.change) > CLEAR * found.sd else None
 
     def survey(self, domain: Domain, earlier: Sites | None = None) -> Sites:
