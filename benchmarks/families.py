@@ -1,13 +1,14 @@
 """Generated families of problems: each seed gives another function on the unit cube."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
-HELD_OUT = {"ridge", "plateau", "rough"}  # kept out of all tuning
+HELD_OUT = {"ridge", "plateau", "rough", "mixture", "emulated"}  # kept out of all tuning
 
 
 def kinetics(rng):
@@ -156,9 +157,11 @@ class Shape:
 
     family: str
     seed: int
+    recipe: Callable | None = None  # of a family that is not listed here
 
     def __post_init__(self):
-        size, self._formula = FAMILIES[self.family](generator(self.family, self.seed))
+        recipe = self.recipe or FAMILIES[self.family]
+        size, self._formula = recipe(generator(self.family, self.seed))
         self.size = int(size)
 
     @cached_property

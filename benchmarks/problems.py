@@ -1,87 +1,135 @@
-"""The problems, and the starting points and errors that every competitor meets on them."""
+"""The problems that regret is measured on, and the errors that every competitor meets on them."""
 
 import json
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 
-import functions
+import families
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
-from scipy.stats import qmc
+from scipy.spatial.distance import cdist
 
-# Kept out of all tuning, and reported apart.
-HELD_OUT = {
-    "snar_throughput",
-    "mesa",
-    "styblinski_tang",
-    "benzylation",
-    "p3ht",
-    "photo_pce10",
-    "reizman_suzuki_4",
-}
-NOISE = 0.05  # standard deviation, as a share of the range
+RUNS = 40
+NOISE = 0.01, 0.15  # the standard deviation is log-uniform between these shares of the range
 GROSS_SHARE = 0.1
+HELD_OUT = families.HELD_OUT | {"benzylation", "p3ht", "photo_pce10", "reizman_suzuki_4"}
+EMULATED = ["snar", "benzylation", "fullerenes", "hplc", "agnp"]  # tables that fill their box
+
+
+def effects(rng):
+    """A response surface in 7 to 12 variables, whose effects fall off one after another."""
+    size = rng.integers(7, 13)
+    sizes = rng.permutation(rng.uniform(0.35, 0.7) ** np.arange(size))
+    top = rng.uniform(-0.2, 1.2, size)
+    mixing = np.eye(size) + rng.normal(0, 0.15, (size, size))
+    return size, lambda x: -((((x - top) * np.sqrt(sizes)) @ mixing) ** 2).sum(axis=1)
+
+
+def choices(rng, levels):
+    """Each level of a choice scales the yield, and moves the best conditions a little."""
+    size = rng.integers(1, 4)
+    top, widths = rng.uniform(0.1, 0.9, size), rng.uniform(0.25, 0.6, size)
+    heights = [rng.beta(1.5, 1.2, count) for count in levels]
+    shifts = [rng.normal(0, 0.15, (count, size)) for count in levels]
+    pairing = np.exp(rng.normal(0, 0.15, levels))
+
+    def formula(x):
+        picks = [level_at(x[:, i], count) for i, count in enumerate(levels)]
+        height = np.prod([each[pick] for each, pick in zip(heights, picks, strict=True)], axis=0)
+        best = top + sum(each[pick] for each, pick in zip(shifts, picks, strict=True))
+        misses = (x[:, len(levels) :] - best) / widths
+        return height * pairing[tuple(picks)] * np.exp(-(misses**2).sum(axis=1) / 2)
+
+    return len(levels) + size, formula
+
+
+def level_at(share, count):
+    return np.minimum(share * count, count - 1).astype(int)
+
+
+def mixture(rng):
+    """Scheffé's quadratic in 3 to 6 parts, and one blend that does better than its parts."""
+    size = rng.integers(3, 7)
+    pure, pairs = rng.normal(0, 0.5, size), np.triu(rng.normal(0.5, 1.5, (size, size)), 1)
+    blend, width = rng.dirichlet(np.full(size, 1.5)), rng.uniform(0.15, 0.35)
+    height = rng.uniform(0.3, 1.5)
+
+    def formula(x):
+        parts = (x + 1e-12) / (x + 1e-12).sum(axis=1, keepdims=True)
+        synergy = np.exp(-((parts - blend) ** 2).sum(axis=1) / (2 * width**2))
+        return parts @ pure + ((parts @ pairs) * parts).sum(axis=1) + height * synergy
+
+    return size, formula
+
+
+def emulated(rng, table):
+    """Kernel ridge regression on a sample of a real table, at the best of many length scales."""
+    rows = rng.permutation(len(table.candidates))[: min(200, len(table.candidates) * 9 // 10)]
+    x = encode(table.variables, table.candidates.iloc[rows])
+    y = np.array([np.mean(values) for values in table.readings.values()])[rows]
+    y -= y.mean()
+
+    def kernel(points, lengths):
+        reach = cdist(points / lengths, x / lengths)
+        return (1 + reach) * np.exp(-reach)
+
+    fits = []
+    for _ in range(40):
+        lengths, ridge = np.exp(rng.normal(-0.7, 0.8, x.shape[1])), 10 ** rng.uniform(-3, -0.5)
+        inverse = np.linalg.inv(kernel(x, lengths) + ridge * np.eye(len(x)))
+        weights = inverse @ y
+        fits.append((np.mean((weights / inverse.diagonal()) ** 2), lengths, weights))
+    _, lengths, weights = min(fits, key=lambda fit: fit[0])  # by the error of leaving one out
+    return x.shape[1], lambda points: kernel(points, lengths) @ weights
+
+
+FAMILIES = [*families.FAMILIES, "effects", "choices", "mixture", "emulated"]
+
+
+class Generated:
+    """One problem of a family. Its truth runs from 0 to 1, and more is better."""
+
+    candidates, starts, runs, extremes = None, 0, RUNS, (0.0, 1.0)
+
+    def __init__(self, family, seed, tables=()):
+        rng = families.generator("problem", family, seed)
+        self.name, self.is_mixture, self.levels = family, family == "mixture", []
+        self.noise = float(np.exp(rng.uniform(*np.log(NOISE))))
+        recipe = {"effects": effects, "mixture": mixture}.get(family)
+        if family == "choices":
+            self.levels = [int(rng.integers(3, 17)), int(rng.integers(2, 5))][: rng.integers(1, 3)]
+            recipe = partial(choices, levels=self.levels)
+        if family == "emulated":
+            wanted = EMULATED[seed % len(EMULATED)]
+            recipe = partial(emulated, table=next(t for t in tables if t.name == wanted))
+        self.shape = families.Shape(family, seed, recipe)
+        domains = [[f"level{i}" for i in range(count)] for count in self.levels]
+        domains += [(0.0, 1.0)] * (self.shape.size - len(domains))
+        self.variables = {f"x{i}": domain for i, domain in enumerate(domains)}
+
+    def truth(self, settings):
+        point = [settings[name] for name in self.variables]
+        for i, count in enumerate(self.levels):
+            point[i] = (self.variables[f"x{i}"].index(point[i]) + 0.5) / count
+        return float(self.shape(np.array([point]))[0])
+
+    def instrument(self, condition, seed):
+        return Instrument(self, condition, seed)
 
 
 def generator(name, seed):
     return np.random.default_rng([zlib.crc32(name.encode()), seed])
 
 
-@dataclass
-class Function:
-    formula: Callable
-    size: int
-    runs: int
-    conditions = ("noise", "gross", "exact")
-    starts = 10
-    candidates = None
-
-    @property
-    def name(self):
-        return self.formula.__name__
-
-    @cached_property
-    def variables(self):
-        return {f"x{i}": (0.0, 1.0) for i in range(self.size)}
-
-    def truth(self, settings):
-        return float(self.formula(np.array([settings[name] for name in self.variables])))
-
-    @cached_property
-    def extremes(self):
-        """The lowest and highest values, by polishing the ends of a large sample."""
-        points = qmc.Sobol(self.size, seed=0).random(8192)
-        order = np.argsort([self.formula(point) for point in points])
-
-        def polish(start, sign):
-            box = [(0, 1)] * self.size
-            for method in ("Nelder-Mead", "L-BFGS-B"):
-                start = minimize(
-                    lambda u: sign * self.formula(u), start, method=method, bounds=box
-                ).x
-            return float(self.formula(start))
-
-        low = min(polish(points[i], 1) for i in order[:8])
-        return low, max(polish(points[i], -1) for i in order[-24:])
-
-    def instrument(self, condition, seed):
-        return FunctionInstrument(self, condition, seed)
-
-
-class FunctionInstrument:
+class Instrument:
     """The n-th reading carries the same error, whoever asks for it and wherever."""
 
-    available = None
+    available, starts = None, ()
 
     def __init__(self, problem, condition, seed):
         rng = generator(problem.name, seed)
-        points = qmc.Sobol(problem.size, seed=rng).random(16)[: problem.starts]
-        self.starts = [dict(zip(problem.variables, p.tolist(), strict=True)) for p in points]
-        noise = NOISE * rng.normal(size=problem.runs) * (condition != "exact")
+        noise = problem.noise * rng.normal(size=problem.runs) * (condition != "exact")
         self.gross = (rng.random(problem.runs) < GROSS_SHARE) & (condition == "gross")
         blunders = rng.choice([-1, 1], problem.runs) * rng.uniform(0.3, 2, problem.runs)
         self.errors = iter(np.ptp(problem.extremes) * (noise + self.gross * blunders))
@@ -94,8 +142,7 @@ class FunctionInstrument:
 class Table:
     """Real measurements. The truth at a setting is the mean of its rows."""
 
-    conditions = ("table",)
-    starts = 8
+    starts, is_mixture = 8, False
 
     def __init__(self, path, facts):
         self.name = path.stem
@@ -141,19 +188,6 @@ class TableInstrument:
         if not self.left[key]:
             self.available = self.available.drop(index=self.labels[key])
         return reading
-
-
-FUNCTIONS = [
-    Function(functions.branin, 2, 35),
-    Function(functions.ridge, 3, 40),
-    Function(functions.ackley, 3, 40),
-    Function(functions.snar_yield, 4, 35),
-    Function(functions.hartmann6, 6, 60),
-    Function(functions.hartmann3_among_idle, 10, 45),
-    Function(functions.snar_throughput, 4, 35),
-    Function(functions.styblinski_tang, 3, 40),
-    Function(functions.mesa, 5, 40),
-]
 
 
 def tables(folder: Path):

@@ -1,4 +1,4 @@
-"""Run campaigns and append one line for each to a results file. A rerun skips what is there."""
+"""Run whole campaigns, and append a line for each to a results file. A rerun skips what is there."""
 
 import argparse
 import json
@@ -12,16 +12,21 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 import problems
 from competitors import COMPETITORS
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 RESULTS = Path(__file__).parent / "results"
+CONDITIONS = ["noise", "batch", "gross", "exact", "table"]
+BATCH = 4
+JUDGED = 15, 25, 40  # runs; a batch is judged once it has passed them
+CURVE = 10, 15, 20, 25, 30, 35, 40  # Sondage's, to tell when it matches a peer's 40
 
 
 def common_recommendation(problem, rows, readings, gross, exact):
     """The tried point that one neutral GP likes best, once the gross errors are taken out."""
-    rows = [row for row, bad in zip(rows, gross, strict=True) if not bad]
-    y = np.array(readings)[~gross]
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+
+    good = np.flatnonzero(~gross[: len(rows)])
+    rows, y = [rows[i] for i in good], np.array(readings)[good]
     if not exact:
         x = problems.encode(problem.variables, rows)
         shape = Matern(np.full(x.shape[1], 0.5), (0.05, 20), nu=2.5)
@@ -30,24 +35,30 @@ def common_recommendation(problem, rows, readings, gross, exact):
     return rows[int(np.argmax(y))]
 
 
-def campaign(competitor, problem, condition, seed):
-    """Regrets, as shares of the problem's range."""
-    instrument = problem.instrument(condition, seed)
-    exact = condition == "exact"
-    product = competitor(problem, exact, seed)
-    rows, readings = [], []
+def campaign(name, problem, condition, seed):
+    """Regrets by the number of runs, as shares of the problem's range."""
+    instrument, exact = problem.instrument(condition, seed), condition == "exact"
+    product, is_peer = COMPETITORS[name](problem, exact, seed), name != "sondage"
+    judged = [problem.runs] if condition == "table" else JUDGED if is_peer else CURVE
+    rows, readings, regrets, common = [], [], {}, {}
 
     def regret(settings):
         low, high = problem.extremes
-        return round((high - problem.truth(settings)) / (high - low), 7)
+        return float(f"{(high - problem.truth(settings)) / (high - low):.4g}")
 
-    for run in range(problem.runs):
-        started = run >= problem.starts
-        rows.append(product.ask(instrument.available) if started else instrument.starts[run])
-        readings.append(instrument.measure(rows[-1]))
-        product.tell(rows[-1], readings[-1])
-    common = common_recommendation(problem, rows, readings, instrument.gross, exact)
-    return {"regret": regret(product.recommend()), "common": regret(common)}
+    for runs in judged:
+        while len(rows) < runs:
+            count = min(BATCH if condition == "batch" else 1, problem.runs - len(rows))
+            given = instrument.starts[len(rows) :][:1]
+            for settings in given or product.ask(count, instrument.available):
+                rows.append(settings)
+                readings.append(instrument.measure(settings))
+                product.tell(settings, readings[-1])
+        regrets[runs] = regret(product.recommend())
+        if is_peer:
+            neutral = common_recommendation(problem, rows, readings, instrument.gross, exact)
+            common[runs] = regret(neutral)
+    return {"regret": regrets} | ({"common": common} if is_peer else {})
 
 
 def read(path):
@@ -57,26 +68,28 @@ def read(path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("competitor", choices=COMPETITORS)
-    parser.add_argument("--tables", type=Path, help="the folder of real tables")
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--most-variables", type=int, default=10, help="skip larger problems")
+    parser.add_argument("tables", type=Path, help="the folder of real tables")
+    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], help="from, and up to")
+    parser.add_argument("--conditions", nargs="+", default=["noise"], choices=CONDITIONS)
+    parser.add_argument("--only", nargs="+", help="these families or tables")
     parser.add_argument("--tuning", action="store_true", help="skip the held-out problems")
-    parser.add_argument("--conditions", nargs="+", default=["noise", "gross", "exact", "table"])
+    parser.add_argument("--results", type=Path, help="another file than the stored one")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    path = RESULTS / f"{options.competitor}.jsonl"
+    path = options.results or RESULTS / f"{options.competitor}.jsonl"
     done = {(line["problem"], line["condition"], line["seed"]) for line in read(path)}
-    chosen = problems.FUNCTIONS + (problems.tables(options.tables) if options.tables else [])
-    chosen = [p for p in chosen if len(p.variables) <= options.most_variables]
-    chosen = [p for p in chosen if not (options.tuning and p.name in problems.HELD_OUT)]
-    for seed in range(options.seeds):
-        for problem in chosen:
-            for condition in problem.conditions:
-                if condition not in options.conditions or (problem.name, condition, seed) in done:
+    tables = {table.name: table for table in problems.tables(options.tables)}
+    skipped = problems.HELD_OUT if options.tuning else set()
+    for seed in range(*options.seeds):
+        for condition in options.conditions:
+            for name in tables if condition == "table" else problems.FAMILIES:
+                is_wanted = name in (options.only or [name]) and name not in skipped
+                if not is_wanted or (name, condition, seed) in done:
                     continue
+                problem = tables.get(name) or problems.Generated(name, seed, tables.values())
                 start = time.perf_counter()
-                line = {"problem": problem.name, "condition": condition, "seed": seed}
-                line |= campaign(COMPETITORS[options.competitor], problem, condition, seed)
+                line = {"problem": name, "condition": condition, "seed": seed}
+                line |= campaign(options.competitor, problem, condition, seed)
                 with path.open("a") as file:
                     file.write(json.dumps(line) + "\n")
                 print(line, f"{time.perf_counter() - start:.1f} s", flush=True)
