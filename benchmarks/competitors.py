@@ -45,7 +45,12 @@ class Peer:
     """Keeps the runs. A product that takes no list of rows gets the nearest one to its wish."""
 
     def __init__(self, problem, exact, seed):
-        self.problem, self.variables, self.exact, self.seed = problem, problem.variables, exact, seed
+        self.problem, self.variables, self.exact, self.seed = (
+            problem,
+            problem.variables,
+            exact,
+            seed,
+        )
         self.choices = {n: d for n, d in self.variables.items() if isinstance(d, list)}
         self.rows, self.readings = [], []
         self.prepare()
@@ -70,7 +75,7 @@ class Peer:
 
 
 class BoTorch(Peer):
-    """Started as Ax starts it. SingleTaskGP, qLogNEI, and the posterior mean's maximum at the end."""
+    """Started as Ax starts it. SingleTaskGP and qLogNEI, and at the end the mean's maximum."""
 
     def prepare(self):
         import torch
@@ -198,7 +203,9 @@ class Ax(Peer):
         return [self.whole(settings) | {"run": trial} for trial, settings in trials.items()]
 
     def tell(self, settings, reading):
-        self.client.complete_trial(settings["run"], {"y": (reading, 0.0) if self.exact else reading})
+        self.client.complete_trial(
+            settings["run"], {"y": (reading, 0.0) if self.exact else reading}
+        )
 
     def recommend(self):
         return self.whole(self.client.get_best_parameterization()[0])

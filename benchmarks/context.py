@@ -39,7 +39,6 @@ def regrets(history, seed):
         sd.Campaign(
             variables,
             sd.Maximize("y"),
-            initial_runs=4 if history == "none, 4 initial runs" else None,
             seed=seed,
         ),
         [],
@@ -61,7 +60,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=40)
     seeds = range(parser.parse_args().seeds)
     print(f"| Earlier campaign | {' | '.join(map(str, MARKS))} |\n{'|---' * (len(MARKS) + 1)}|")
-    for history in ("none", "none, 4 initial runs", "related", "unrelated", "opposite"):
+    for history in ("none", "related", "unrelated", "opposite"):
         found = 100 * np.array([regrets(history, seed) for seed in seeds])
         errors = found.std(axis=0) / np.sqrt(len(found))
         cells = (

@@ -1,9 +1,14 @@
-"""Test functions on the unit cube, all to be maximised."""
+"""Test functions on the unit cube, all to be maximised: for timing, and for Optuna's sampler."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.stats import qmc
 
-from sondage.simulators.snar import react
-
+NOISE = 0.05  # standard deviation, as a share of the range
 HARTMANN_HEIGHTS = np.array([1.0, 1.2, 3.0, 3.2])
 
 
@@ -11,15 +16,6 @@ def branin(u):
     a, b = 15 * u[0] - 5, 15 * u[1]
     valley = b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6
     return -(valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10)
-
-
-def hartmann3_among_idle(u):
-    """Hartmann's three-variable function; the other seven variables do nothing."""
-    widths = np.array([[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]])
-    centres = 1e-4 * np.array(
-        [[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]]
-    )
-    return HARTMANN_HEIGHTS @ np.exp(-(widths * (u[[1, 4, 8]] - centres) ** 2).sum(axis=1))
 
 
 def hartmann6(u):
@@ -48,32 +44,43 @@ def ridge(u):
     return np.exp(-across / 0.05) * (1 - 1.2 * (u[0] - 0.7) ** 2)
 
 
-def ackley(u):
-    """A rippled plateau with one funnel, away from the centre."""
-    x = 15 * u - 5
-    funnel = 20 * np.exp(-0.2 * np.sqrt(np.mean(x**2)))
-    return funnel + np.exp(np.mean(np.cos(2 * np.pi * x)))
-
-
-def _snar(u):
-    return react(0.5 + 1.5 * u[0], 1 + 4 * u[1], 0.1 + 0.4 * u[2], 30 + 90 * u[3])
-
-
-def snar_yield(u):
-    return _snar(u).percent_yield
-
-
-def snar_throughput(u):
-    """Space-time yield: three of the four best settings lie on a bound."""
-    return _snar(u).space_time_yield
-
-
 def mesa(u):
     """A floor and a broad, gently domed plateau, with a cliff between them."""
     distance = np.sqrt(np.sum(([1, 0.8, 1.2, 0.5, 0.7] * (u - [0.7, 0.3, 0.6, 0.2, 0.8])) ** 2))
     return (1 - 0.8 * distance**2) / (1 + np.exp((distance - 0.5) / 0.06))
 
 
-def styblinski_tang(u):
-    x = 10 * u - 5
-    return -0.5 * np.sum(x**4 - 16 * x**2 + 5 * x)
+@dataclass
+class Function:
+    formula: Callable
+    size: int
+    runs: int
+    noise, starts, candidates, is_mixture = NOISE, 1, None, False
+
+    @property
+    def name(self):
+        return self.formula.__name__
+
+    @cached_property
+    def variables(self):
+        return {f"x{i}": (0.0, 1.0) for i in range(self.size)}
+
+    def truth(self, settings):
+        return float(self.formula(np.array([settings[name] for name in self.variables])))
+
+    @cached_property
+    def extremes(self):
+        """The lowest and highest values, by polishing the ends of a large sample."""
+        points = qmc.Sobol(self.size, seed=0).random(8192)
+        order = np.argsort([self.formula(point) for point in points])
+
+        def polish(start, sign):
+            box = [(0, 1)] * self.size
+            for method in ("Nelder-Mead", "L-BFGS-B"):
+                start = minimize(
+                    lambda u: sign * self.formula(u), start, method=method, bounds=box
+                ).x
+            return float(self.formula(start))
+
+        low = min(polish(points[i], 1) for i in order[:8])
+        return low, max(polish(points[i], -1) for i in order[-24:])

@@ -1,4 +1,4 @@
-"""Run whole campaigns, and append a line for each to a results file. A rerun skips what is there."""
+"""Run whole campaigns. Each appends a line to a results file, and a rerun skips what is there."""
 
 import argparse
 import json

@@ -11,7 +11,8 @@ import functions
 import numpy as np
 import optuna
 import torch
-from problems import NOISE, Function, generator
+from functions import NOISE, Function
+from problems import generator
 from threadpoolctl import threadpool_limits
 
 from sondage.integrations.optuna import Sampler

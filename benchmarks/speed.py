@@ -17,18 +17,18 @@ STEPS = 20  # enough to hold Sondage's occasional moves in their due share
 
 def step_time(competitor, size, seed, steps):
     """Steps centred on `size` runs of noisy Hartmann 6, after a first ask that is not timed."""
-    problem = problems.Function(functions.hartmann6, 6, size + steps)
+    problem = functions.Function(functions.hartmann6, 6, size + steps)
     problem.extremes = (0.0, 3.32237)
-    instrument = problem.instrument("noise", seed)
+    instrument = problems.Instrument(problem, "noise", seed)
     product = competitor(problem, False, seed)
     for point in np.random.default_rng(seed).random((size - steps // 2, 6)):
         settings = dict(zip(problem.variables, point.tolist(), strict=True))
         product.tell(settings, instrument.measure(settings))
-    settings = product.ask(None)
+    (settings,) = product.ask(1, None)
     start = time.perf_counter()
     for _ in range(steps):
         product.tell(settings, instrument.measure(settings))
-        settings = product.ask(None)
+        (settings,) = product.ask(1, None)
     return (time.perf_counter() - start) / steps
 
 

@@ -8,6 +8,7 @@ from sondage.simulators.flow import flow_campaign, true_yield
 
 given = options(__doc__, runs=23, seeds=60, needs_map=False)
 spec = flow_campaign(None, 0).spec
+MYOPIC = sd.acquisitions.EGU(look_ahead=False)  # as on the slides
 INITIAL, NOISE, BAD_RUN, BAD_READING = 12, 2.0, 14, 0.35
 
 
@@ -19,6 +20,7 @@ def progress(acquisition, outliers, spoilt, seed):
         rules=spec.rules,
         acquisition=acquisition,
         model=sd.Model(outliers=outliers),
+        initial_runs=INITIAL,
         seed=seed,
     )
     noise = NOISE * np.random.default_rng(seed).normal(size=given.runs + 1)
@@ -32,9 +34,9 @@ def progress(acquisition, outliers, spoilt, seed):
 
 
 methods = {
-    "EGU": ("egu", "spike-and-tail"),
-    "EGU, Student-t": ("egu", "student-t"),
-    "EGU, no outlier model": ("egu", "none"),
+    "EGU": (MYOPIC, "spike-and-tail"),
+    "EGU, Student-t": (MYOPIC, "student-t"),
+    "EGU, no outlier model": (MYOPIC, "none"),
     "EI": ("expected-improvement", "spike-and-tail"),
     "EI, no outlier model": ("expected-improvement", "none"),
 }

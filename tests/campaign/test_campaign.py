@@ -55,7 +55,8 @@ def test_a_suggestion_says_what_is_expected_and_why():
     gain, run = campaign.advice().expected_gain, campaign.ask()
     assert run.expected.mean == pytest.approx(campaign.predict(run).mean[0])
     assert run.expected.low < run.expected.mean < run.expected.high
-    assert run.why == f"The largest expected gain in the best y: {gain:.3g} %."
+    assert run.why.startswith("The largest expected gain in the best y, with runs to follow.")
+    assert run.why.endswith(f"One alone could gain {gain:.3g} %.")
     assert campaign.pending[0].expected == run.expected
 
 

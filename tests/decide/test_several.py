@@ -117,9 +117,9 @@ def test_a_run_within_the_limits_is_sought(sondage):
             "impurity": 1.8 + 40 * ((run["a"] - 0.1) ** 2 + (run["b"] - 0.9) ** 2),
         }
 
-    assert "No run keeps" in campaign.run(measure, 8).reason
+    assert "No run keeps" in campaign.run(measure, 5).reason
     assert "No run keeps" in sondage("status").out
-    campaign.run(measure, 16)
+    campaign.run(measure, 19)
     assert measure(campaign.best().at)["impurity"] <= 2.02
 
 

@@ -154,3 +154,14 @@ def test_student_grades_also_hold_beside_an_uncertain_response():
         lambda f: stats.norm.pdf(f, scale=np.sqrt(2)) * stats.t.pdf(12 - f, 4, scale=0.5), -15, 15
     )
     assert np.exp(prior.log_prior) @ stats.norm.pdf(12, scale=sds) == pytest.approx(exact, rel=1e-3)
+
+
+def test_the_default_lengths_are_alike_and_keep_their_own_priors():
+    frame = unit_frame(0, 0, 0)
+    parameters = sd.kernels.TwoScale().parameters(frame)
+    known = Hyperparameters(parameters, frame, {}, {})
+    z = np.random.default_rng(0).normal(size=(20_000, known.size))
+    standard = parameters["length"].prior.standard(known.theta(z)["length"])
+    assert np.cov(standard.T) == pytest.approx(0.5 + 0.5 * np.eye(3), abs=0.03)
+    given = Hyperparameters(parameters, frame, {"length": sd.LogNormal(1, 1)}, {})
+    assert np.cov(np.log(given.theta(z)["length"]).T) == pytest.approx(np.eye(3), abs=0.03)

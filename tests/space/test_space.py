@@ -172,17 +172,39 @@ def projection_criterion(points):
 
 
 @pytest.mark.parametrize("one_at_a_time", [False, True])
-def test_the_design_is_nine_maxpro_points_and_three_centres(one_at_a_time):
-    campaign = sd.Campaign(dict.fromkeys("abcd", (0, 1)), GOAL)
+@pytest.mark.parametrize(("given", "size"), [(None, 5), (10, 10)])
+def test_the_design_is_maxpro_within_a_margin(one_at_a_time, given, size):
+    campaign = sd.Campaign(dict.fromkeys("abcd", (0, 1)), GOAL, initial_runs=given)
     if one_at_a_time:
-        campaign.run(lambda run: run["a"], runs=12)
+        campaign.run(lambda run: run["a"], runs=size + 1)
     else:
-        campaign.ask(12)
-    points = campaign.runs[list("abcd")].to_numpy()
-    assert (points[9:] == 0.5).all()
-    others = [stats.qmc.LatinHypercube(4, seed=seed).random(9) for seed in range(200)]
-    rivals = [projection_criterion(np.vstack([other, points[9]])) for other in others]
-    assert projection_criterion(points[:10]) < min(rivals)
+        campaign.ask(size + 1)
+    assert campaign.runs.why.str.startswith("Initial").tolist() == [True] * size + [False]
+    points = campaign.runs[list("abcd")].to_numpy()[:size]
+    inside = (points - 1 / size) / (1 - 2 / size)
+    assert np.abs(inside - 0.5).max() <= 0.501
+    others = [stats.qmc.LatinHypercube(4, seed=seed).random(size) for seed in range(200)]
+    assert projection_criterion(inside) < np.quantile(list(map(projection_criterion, others)), 0.05)
+
+
+def test_the_seed_changes_every_run_of_the_design():
+    campaigns = [sd.Campaign(dict.fromkeys("abc", (0, 1)), GOAL, seed=seed) for seed in range(3)]
+    starts = {(run["a"], run["b"], run["c"]) for each in campaigns for run in each.ask(5)}
+    assert len(starts) == 15
+
+
+def test_many_levels_do_not_lengthen_the_design():
+    campaign = sd.Campaign({"a": (0, 1), "ligand": list("ABCDEFGHIJKLMNOP")}, GOAL)
+    campaign.run(lambda run: run["a"], runs=6)
+    assert campaign.runs.ligand[:5].nunique() == 5
+    assert "expected gain" in campaign.runs.why[5]
+
+
+def test_a_design_as_large_as_the_space_tries_all_of_it():
+    campaign = sd.Campaign({"n": sd.Integer(1, 6)}, GOAL, initial_runs=6)
+    runs = campaign.ask(6)
+    assert sorted(run["n"] for run in runs) == [1, 2, 3, 4, 5, 6]
+    assert all(run.why.startswith("Initial") for run in runs)
 
 
 def test_one_more_design_point_is_the_best_of_the_pool_by_the_criterion():

@@ -48,7 +48,7 @@ def test_each_verb_from_the_command_line(sondage):
 
 
 def test_a_fix_or_an_exclusion_reaches_the_model():
-    campaign = sd.Campaign({"x": (0, 1)}, GOAL, model=sd.Model(outliers="none"))
+    campaign = sd.Campaign({"x": (0, 1)}, GOAL, model=sd.Model(outliers="none", drift=False))
     campaign.tell([{"x": x, "y": x + 5 * (x == 0.5), "y_sd": 0.01} for x in np.linspace(0, 1, 9)])
 
     def middle():

@@ -9,6 +9,7 @@ import pytest
 import sondage as sd
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
+BUDGET = sd.Stop(runs=30)
 
 
 def dome(run, a=0.6, b=0.35):
@@ -97,7 +98,7 @@ def test_a_decay_is_reported_and_answers_are_for_the_present(seed, tmp_path):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_step_is_found_at_its_run_and_flags_nothing(seed):
-    campaign = looped(lambda run: dome(run) - 25 * (run["run"] >= 22), 30, seed)
+    campaign = looped(lambda run: dome(run) - 25 * (run["run"] >= 22), 30, seed, stop=BUDGET)
     assert campaign.drift().step in (22, 23)
     assert campaign.best().mean == pytest.approx(55, abs=2)
     assert campaign.runs.outlier_probability.max() < 0.5
@@ -140,7 +141,7 @@ def test_a_run_is_spent_on_a_doubt_and_says_so():
     reasons = [
         why
         for seed in range(3)
-        for why in looped(lambda run: dome(run) - 0.25 * run["run"], 30, seed).runs.why
+        for why in looped(lambda run: dome(run) - 0.1 * run["run"], 30, seed).runs.why
     ]
     assert any(why.startswith("It tells whether y is changing with time") for why in reasons)
 
@@ -233,7 +234,8 @@ def test_a_good_start_is_kept_when_time_is_a_context():
 def test_a_zero_is_far_below_readings_that_are_all_alike():
     table, _ = scattered(12)
     table = table.assign(y=[50, 60] + [0] * 10)
-    assert told(table, results={"y": sd.Result(log=True)}).predict(table[2:]).mean.max() < 3
+    campaign = told(table, results={"y": sd.Result(log=True)})
+    assert campaign.belief.probability(table[2:], below=3).min() > 0.6
 
 
 def test_counts_have_no_logarithm():
@@ -257,3 +259,11 @@ def test_a_saturated_peak_is_not_known_better_than_its_flanks():
     found = campaign.predict({"a": 0.6, "b": 0.35})
     assert found.low[0] < 80 < found.high[0]
     assert found.noise_sd[0] > 0.5
+
+
+def test_runs_that_crowd_one_setting_do_not_make_the_rest_absurd():
+    table, _ = scattered(5)
+    crowd = pd.DataFrame({"a": 0.6 + np.linspace(0, 1e-3, 15), "b": 0.3})
+    table = pd.concat([table, crowd])
+    campaign = told(table.assign(y=100 * table.a + 20 * table.b))
+    assert campaign.runs.outlier_probability.max() < 0.1

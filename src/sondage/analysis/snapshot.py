@@ -209,7 +209,6 @@ class Snapshot:
             expected=np.reshape([self._expected(record) for record in self.done], (-1, 2)),
             pending=self._points(self.waiting),
             failures=self._failures,
-            centres_asked=self.run_table.centres_asked,
             last=self.spending.points[-1:] if has_travelled else self.tried[-1:],
         )
 
@@ -233,16 +232,20 @@ class Snapshot:
             acquisition=spec.acquisition,
             price=self.spending.price if spec.cost else None,
             initial_runs=spec.design_size,
+            runs_left=spec.stop.runs and spec.stop.runs - self._made + len(self.waiting),
             encode=spec.codes,
         )
         return State(spec.strategy, problem, self._history(), self.models, self._limits(), survey)
 
     @property
+    def _made(self) -> int:
+        return sum(count for status, count in self.counts.items() if status != "cancelled")
+
+    @property
     def tally(self) -> Tally:
         table, stop = self.run_table, self.spec.stop
-        made = sum(count for status, count in self.counts.items() if status != "cancelled")
         spent = self.spent if stop.cost else 0.0
-        return Tally(stop, self.spec.design_size, made, spent, table.gains, table.errors)
+        return Tally(stop, self.spec.design_size, self._made, spent, table.gains, table.errors)
 
     def advice(self) -> Advice:
         return self.spec.strategy.advice(self.state, self.tally)

@@ -11,6 +11,7 @@ from scipy.special import ndtr, stdtr
 
 from sondage import checks
 from sondage.decide.gain import gain_in_utility, improvement
+from sondage.errors import SondageError
 from sondage.gp import own
 from sondage.gp.frame import Columns, Frame
 from sondage.gp.priors import Prior
@@ -28,6 +29,7 @@ class Situation:
     decisions: np.ndarray  # the settings that might be recommended, the present best first
     reference: Callable[[], np.ndarray]  # points that stand for the whole space
     rng: np.random.Generator
+    ahead: float = 0.0  # the share of the campaign that comes after this run
 
     @property
     def unit(self) -> float:
@@ -55,14 +57,18 @@ class Acquisition(ABC):
 class EGU(Acquisition):
     """Expected Gain in Utility: how much better the final choice should be after one more run.
 
-    That choice is made among the "tried" settings or anywhere in the "space".
+    That choice is made among the "tried" settings or anywhere in the "space". With `look_ahead`, a
+    reading counts for up to twice as much while there are runs left to follow it up.
     """
 
     decisions: str = "space"
+    look_ahead: bool = True
     title = "expected gain"
 
     def __post_init__(self) -> None:
         checks.among(self.decisions, ("space", "tried"), "The decision set")
+        if not isinstance(self.look_ahead, bool):
+            raise SondageError(f"look_ahead must be true or false, not {self.look_ahead!r}.")
 
     def score(self, now: Situation) -> Score:
         """Each candidate joins the decisions for its own score."""
@@ -76,6 +82,7 @@ class EGU(Acquisition):
             means[..., :-1], means[..., -1] = options.mean, at.mean.T
             covariances[..., :-1] = mixture.covariance(at, options).transpose(1, 0, 2)
             covariances[..., -1] = at.variance.T
+            covariances *= 1 + now.ahead
             sd = np.sqrt(at.variance + mixture.scatter(at))
             return unit * gain_in_utility(mixture.weights, at.mean.T, sd.T, means, covariances)
 

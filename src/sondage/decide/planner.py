@@ -5,10 +5,12 @@ from contextlib import suppress
 import numpy as np
 
 from sondage.decide.costs import short_path
-from sondage.decide.state import DESIGNING, FAILURE_RADIUS, Proposal, State
+from sondage.decide.search import distinct
+from sondage.decide.state import DESIGNING, Proposal, State
+from sondage.decide.stopping import runs_to_exclude
 from sondage.errors import Exhausted
 from sondage.space import design
-from sondage.space.domains import clearance, distances
+from sondage.space.domains import Domain, clearance, distances
 
 DESIGN_POOL = 1024  # points, among which a design's are chosen
 PROJECTED = 300  # runs: beyond them every projection is full, and the plain distance will do
@@ -28,24 +30,28 @@ def batch(first: State, count: int) -> list[Proposal]:
     return [proposals[i] for i in short_path(start, points, first.problem.price)]
 
 
-def initial(state: State, replicates: int) -> Proposal | None:
-    """The design ends with so many `replicates` of its centre."""
+def initial(state: State, margin: float) -> Proposal | None:
+    """The design keeps a `margin`, as a share of each range, from the edges."""
     history = state.history
     left = state.problem.initial_runs - len(history.tried) - len(history.pending)
-    if left <= 0:
+    if left <= 0 or (point := _space_filling(state, left, margin)) is None:
         return None
-    centres = _centres(state, min(replicates - history.centres_asked, left))
-    if len(centres) == left:
-        why = "Initial design: a centre point, replicated to measure the noise."
-        return Proposal(centres[0], "centre", why)
-    point = _space_filling(state, left - len(centres), centres)
-    return (
-        None if point is None else Proposal(point, "design", "Initial design: it fills the space.")
-    )
+    return Proposal(point, "design", "Initial design: it fills the space.")
+
+
+def seeking(state: State) -> Proposal | None:
+    """A model of mere noise would chase it, so the design goes on until something stands out."""
+    runs = len(state.history.tried)
+    if runs >= runs_to_exclude(state.domain.space) or not state.model.is_mere_noise():
+        return None
+    if (point := _space_filling(state, 1, state.strategy.design_margin(runs))) is None:
+        return None
+    why = "The readings differ by no more than their noise, so this one fills the largest gap."
+    return Proposal(point, "no signal", why)
 
 
 def gap(state: State) -> Proposal | None:
-    point = _space_filling(state, 1, state.history.tried[:0])
+    point = _space_filling(state, 1)
     if point is None and (point := _least_repeated(state)) is None:
         return None
     if not state.is_informed:
@@ -54,23 +60,19 @@ def gap(state: State) -> Proposal | None:
     return Proposal(point, "gap", why, gain=0.0)
 
 
-def _centres(state: State, count: int) -> np.ndarray:
-    none = state.history.tried[:0]
-    # Exact readings need no replicates, and a row on offer may not be there a second time.
-    if count <= 0 or state.problem.offered or state.is_exact.any():
-        return none
-    centres = np.tile(state.domain.middle(), (count, 1))
-    room = clearance(state.domain.space, centres, state.history.failures.informative)
-    return centres if (room > FAILURE_RADIUS).any() else none
-
-
-def _space_filling(state: State, count: int, planned: np.ndarray) -> np.ndarray | None:
+def _space_filling(state: State, count: int, margin: float = 0.0) -> np.ndarray | None:
     """The first of `count` new points that best fill the gaps between all the runs."""
     space, history = state.domain.space, state.history
-    taken = np.vstack([history.tried, history.pending, history.failures.all, planned])
+    taken = np.vstack([history.tried, history.pending, history.failures.all])
     pool = state.where.sample(DESIGN_POOL, state.rng(DESIGNING))
-    if len(taken):
-        pool = state.quick_limits.likely(pool[clearance(space, pool, taken) > 0])
+
+    def untried(points: np.ndarray) -> np.ndarray:
+        if not len(taken):
+            return points
+        return state.quick_limits.likely(points[clearance(space, points, taken) > 0])
+
+    inner = untried(_drawn_in(state.where, pool, margin)) if margin else pool[:0]
+    pool = inner if len(inner) >= count else untried(pool)
     if not len(pool):
         return None
     if len(taken) > PROJECTED and count == 1:
@@ -78,6 +80,15 @@ def _space_filling(state: State, count: int, planned: np.ndarray) -> np.ndarray 
     chosen = pool[design.max_projection(space, pool, taken, count)]
     cheapness = state.per_cost(lambda points: np.ones(len(points)))
     return chosen[cheapness(chosen).argmax()]
+
+
+def _drawn_in(where: Domain, points: np.ndarray, margin: float) -> np.ndarray:
+    """Towards the middle, as far as steps and rules allow."""
+    space = where.space
+    shares, middle = space.shares(points), space.shares(where.middle()[None])
+    shares = shares + 2 * margin * ~space.is_choice * (middle - shares)
+    inner = where.nearest(space.at(shares))
+    return distinct(inner[where.allows(inner)])
 
 
 def _least_repeated(state: State) -> np.ndarray | None:

@@ -9,7 +9,7 @@ from sondage.decide.search import Search, distinct, top
 from sondage.surrogate.mixture import Mixture
 
 CONFIDENCE = 0.9
-DRAWS, MEMBERS, SCREENING_MEMBERS = 480, 16, 6
+DRAWS, MEMBERS, SCREENING_MEMBERS = 480, 48, 6
 POOL, FROM_AFAR = 768, 96  # points from all over, and the most promising of them that are kept
 NEARBY, RADII = 14, (0.015, 0.05, 0.12, 0.3)  # around the decision, at each radius
 

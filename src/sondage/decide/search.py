@@ -9,7 +9,7 @@ import numpy as np
 from sondage.decide.acquisitions import Acquisition, ExpectedImprovement, Score, Situation
 from sondage.decide.limits import Limits
 from sondage.lazy import cached_property
-from sondage.space.domains import Domain
+from sondage.space.domains import Domain, Listed
 from sondage.surrogate.mixture import Mixture
 
 Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may be used
@@ -18,16 +18,17 @@ Filter = Callable[[np.ndarray], np.ndarray]  # points -> those of them that may 
 POOL = 1024  # from all over, for a score that needs no screening
 SCREENED = 256  # from all over, to screen or to start a climb from
 SCREENED_NEARBY, CENTRES = 96, 4  # from around so many of the best decisions
+REDRAWN = 2  # variables of the leader, in half of those from all over
 SHORTLIST = 10  # the best of those screened, which are looked at closely
 NEAR_LEADER = 16  # around the best decision, which join the shortlist unscreened
-TRIED_DECISIONS, NEARBY_DECISIONS = 8, 24  # the best tried points, and those around the leader
+TRIED_DECISIONS, NEARBY_DECISIONS = 8, 16  # the best tried points, and those around the leader
 REFERENCE = 512  # that stand for the whole domain
 
 # Every member adds to the time, so the mixture is thinned: to at most so many, and one in so many.
-MEMBERS, THINNING = 20, 2
-SCREENING_MEMBERS, SCREENING_THINNING = 4, 6
+MEMBERS, THINNING = 14, 2
+SCREENING_MEMBERS, SCREENING_THINNING = 8, 6
 
-NEARBY_RADIUS, DECISION_RADIUS = 0.15, 0.05  # of the runs, and the decisions, around a good point
+NEARBY_RADIUS, DECISION_RADIUS = 0.2, 0.045  # of the runs, and the decisions, around a good point
 LOG_RADIUS_FACTORS = (-1.1, 0.7)  # a step is from a third of its radius to twice it
 
 # A climb has one round of steps for each radius.
@@ -37,13 +38,13 @@ FINE_RADII = (0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.01, 0.005, 0.002, 0.001)
 SUMMIT_RADII = FINE_RADII[:-2] + FINE_RADII[1:]  # two climbs, since one stops short on a ridge
 SCORE_RADII = FINE_RADII[1::2]  # up a score that needs no screening
 LEADER_RADII = (0.1, 0.04, 0.015)  # up the mean, to the decision that a gain is measured from
-RUN_RADII = (0.07,)  # up the gain in utility
+RUN_RADII = (0.2, 0.1, 0.05)  # up the gain in utility
 
 # Among a few steps that are all unlikely, the likeliest would pass for usable.
 LEAST_CHANCE = 0.8  # of the least likely start's chance of keeping to the limits
 
 # A point is largely unknown if its posterior standard deviation is over both of these.
-UNKNOWN = 0.3  # spreads of the readings
+UNKNOWN = 0.4  # spreads of the readings
 UNKNOWN_RATIO = 1.5  # times the best tried point's
 
 # Near a limit a tried point is safer, so another must lead it by both of these.
@@ -184,13 +185,15 @@ class Search:
             return self.domain.sample(SCREENED, self.rng)[:TRIED_DECISIONS]
         return top(self.tried, self._on_points(self._many.mean)(self.tried), TRIED_DECISIONS)
 
-    def _score(self, acquisition: Acquisition, mixture: Mixture, decisions: np.ndarray) -> Score:
+    def _score(
+        self, acquisition: Acquisition, mixture: Mixture, decisions: np.ndarray, ahead: float = 0.0
+    ) -> Score:
         encode = self.domain.space.encode
 
         def reference() -> np.ndarray:
             return encode(self.rng.permutation(self.domain.sample(REFERENCE, self.rng))[:REFERENCE])
 
-        now = Situation(mixture, encode(decisions), reference, self.rng)
+        now = Situation(mixture, encode(decisions), reference, self.rng, ahead)
         return self._on_points(acquisition.score(now))
 
     def decision(self) -> np.ndarray:
@@ -225,9 +228,13 @@ class Search:
         return self.best(score, centres, where, usable, self.acquisition.is_repeatable)
 
     def most_gainful(
-        self, gain: Acquisition, pending: np.ndarray, where: Domain, usable: Filter
+        self, gain: Acquisition, ahead: float, pending: np.ndarray, where: Domain, usable: Filter
     ) -> Found | None:
-        """The same for a gain in the best result, whose decision set is searched for as well."""
+        """The same for a gain in the best result, whose decision set is searched for as well.
+
+        The point is chosen for the share of the campaign that lies `ahead`. The score is what a
+        single run could gain, there or elsewhere.
+        """
         many = self._many.fantasise(self.domain.space.encode(pending))
         few = many.thinned(min(SCREENING_MEMBERS, len(self.mixture.weights) // SCREENING_THINNING))
         mean = self._if_sure(self._on_points(many.mean))
@@ -240,7 +247,7 @@ class Search:
 
         # Expected improvement under a few members is cheap, and tells where to look closely.
         nearby = self._near(decisions[:CENTRES], SCREENED_NEARBY, NEARBY_RADIUS, where)
-        pool = usable(np.vstack([where.sample(SCREENED, self.rng), nearby]))
+        pool = usable(np.vstack([self._far_from(decisions[0], where), nearby]))
         if not len(pool):
             return None
         improvement = self._if_within_limits(self._score(ExpectedImprovement(), few, decisions))
@@ -254,6 +261,20 @@ class Search:
             decisions = np.vstack([leader, decisions, shortlist, close])
             decisions = distinct(ranked(decisions))
         close = self._near(decisions[:1], NEAR_LEADER, NEARBY_RADIUS, where)
-        worth = self._score(gain, many, decisions)
+        worth = self._score(gain, many, decisions, ahead)
         finalists = usable(np.vstack([shortlist, close]))
-        return self._cheapest(worth, finalists, RUN_RADII, BREADTH, where, usable)
+        found = self._cheapest(worth, finalists, RUN_RADII, BREADTH, where, usable)
+        if not ahead:
+            return found
+        at_once = self._if_within_limits(self._score(gain, many, decisions))
+        return Found(found.point, float(at_once(np.vstack([found.point, finalists])).max()))
+
+    def _far_from(self, leader: np.ndarray, where: Domain) -> np.ndarray:
+        """Among many variables, a point that is new in all of them is seldom any good."""
+        points = where.sample(SCREENED, self.rng)
+        if isinstance(where, Listed):
+            return points
+        whole, part = np.array_split(points, 2)
+        is_redrawn = self.rng.random(part.shape) < min(REDRAWN / len(leader), 0.5)
+        crossed = where.nearest(np.where(is_redrawn, part, leader))
+        return np.vstack([whole, np.where(where.allows(crossed)[:, None], crossed, part)])

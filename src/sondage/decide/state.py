@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 APART = 0.03  # of a range: open runs are kept this far apart while there is room
 FAILURE_RADIUS = 0.1  # of a range: the reach of a repeated failure, until a model knows better
+USUAL_BUDGET = 40  # runs, where none is given. Near it and beyond, a third more are expected
 CONTENDERS = 128  # the best runs, which alone are weighed as decisions
 DECIDING, DESIGNING, SEARCHING, WEIGHING = 1, 2, 3, 4  # each has random numbers of its own
 
@@ -31,7 +32,7 @@ DECIDING, DESIGNING, SEARCHING, WEIGHING = 1, 2, 3, 4  # each has random numbers
 @dataclass(frozen=True)
 class Proposal:
     point: np.ndarray
-    motive: str  # design, centre, no signal, check, doubt, limits, gain, front, score or gap
+    motive: str  # design, no signal, check, doubt, limits, gain, front, score or gap
     why: str
     gain: float | None = None  # in the best result, and in the user's units
     checks: int | None = None  # the run that a "check" repeats
@@ -46,6 +47,7 @@ class Problem:
     acquisition: Acquisition
     price: Price | None
     initial_runs: int
+    runs_left: int | None  # of the budget, with those that are open counted as left
     encode: Callable[[Any], np.ndarray]  # from a user's settings
     offered: Listed | None = None  # narrows the next run, but not the final decision
 
@@ -64,7 +66,6 @@ class History:
     expected: np.ndarray  # for each: the mean and the sd of the goal as it was asked for, or NaN
     pending: np.ndarray
     failures: Failures
-    centres_asked: int
     last: np.ndarray  # where the instrument was last: one row, or none
 
     @property
@@ -107,11 +108,18 @@ class State:
         """What a spread of the readings is worth at the best of them, in the user's units."""
         return float(self.model.frame.slope(self.model.fitted.max()))
 
+    @property
+    def ahead(self) -> float:
+        """The share of the campaign that is still to come after the next run."""
+        done, left = len(self.history.tried), self.problem.runs_left
+        if left is None or left <= 0:
+            left = max(USUAL_BUDGET - done, done // 3, 1)
+        return max(left - len(self.history.pending) - 1, 0) / max(done + left, 1)
+
     def after(self, proposal: Proposal) -> "State":
         """With the proposal open."""
         pending = np.vstack([self.history.pending, proposal.point])
-        centres = self.history.centres_asked + (proposal.motive == "centre")
-        return replace(self, history=replace(self.history, pending=pending, centres_asked=centres))
+        return replace(self, history=replace(self.history, pending=pending))
 
     def among(self, offered: Listed) -> "State":
         return replace(self, problem=replace(self.problem, offered=offered))

@@ -43,6 +43,7 @@ class Parameter:
     amplitude: bool = False  # is it measured in spreads of the readings?
     given: Prior | float | None = None  # in the user's units, and in place of `prior`
     start: float = 0.0  # the z from which a search begins
+    correlation: float = 0.0  # between the standard normal numbers of any two, under `prior`
     rugged: bool = False  # may the likelihood have many narrow maxima along it?
 
 
@@ -124,7 +125,22 @@ class Hyperparameters:
     def free_names(self) -> list[str]:
         return [self.names[i] for i in self.free]
 
+    def coupled(self, z: np.ndarray) -> np.ndarray:
+        """Each one's own standard normal number. The map is linear and symmetric."""
+        own = z.copy()
+        for span in self._spans:
+            correlation = span.parameter.correlation
+            if correlation and span.prior is span.parameter.prior:
+                apart = z[..., span.z]
+                common = np.sqrt(1 + (apart.shape[-1] - 1) * correlation)
+                mean = apart.mean(axis=-1, keepdims=True)
+                own[..., span.z] = common * mean + np.sqrt(1 - correlation) * (apart - mean)
+        return own
+
     def _values(self, z: np.ndarray) -> np.ndarray:
+        return self._marginal_values(self.coupled(z))
+
+    def _marginal_values(self, z: np.ndarray) -> np.ndarray:
         values = np.empty((len(z), len(self._fixed)))
         values[:] = self._fixed
         for span in self._spans:
@@ -141,6 +157,10 @@ class Hyperparameters:
         """(members, names), as the user would state them."""
         return self._values(z) * self._scales
 
+    def quantiles(self, own: np.ndarray) -> np.ndarray:
+        """The same, at numbers that are `coupled` already."""
+        return self._marginal_values(own) * self._scales
+
     def theta_with(self, z: np.ndarray, changes: Mapping[str, float]) -> Theta:
         """With some values replaced, in the user's units."""
         values = self._values(z)
@@ -151,12 +171,12 @@ class Hyperparameters:
         return self._named(values)
 
     def vjp(self, z: np.ndarray, by_theta: Mapping[str, np.ndarray]) -> np.ndarray:
-        """A gradient by z, from one by theta. Each value depends on its own z alone."""
+        """A gradient by z, from one by theta."""
         by_value = np.zeros(len(self.names))
         for name, gradient in by_theta.items():
             by_value[self._slices[name]] = gradient
-        above, below = self._values(np.array([z + STEP, z - STEP]))
-        return (by_value * (above - below) / (2 * STEP))[self.free]
+        above, below = self._marginal_values(self.coupled(z) + np.array([[STEP], [-STEP]]))
+        return self.coupled((by_value * (above - below) / (2 * STEP))[self.free])
 
     def _each(self, of: Callable[[_Span], float]) -> np.ndarray:
         sizes = [span.z.stop - span.z.start for span in self._spans]

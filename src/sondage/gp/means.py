@@ -16,7 +16,7 @@ from sondage.parts import Own, base, named
 
 # The prior size of each kind of coefficient, in spreads of the readings.
 OFFSET = Parameter(LogNormal(0.3, 1.0), amplitude=True)
-EFFECTS = {"effect": LogNormal(0.04, 1.6), "bowl": LogNormal(0.1, 1.4)}
+EFFECTS = {"effect": LogNormal(0.015, 1.8), "bowl": LogNormal(0.1, 1.4)}
 STRONG_EFFECTS = {"effect": LogNormal(0.18, 1.0), "bowl": LogNormal(0.3, 1.0)}
 SLOPE = CURVATURE = Parameter(LogNormal(0.5, 1.0), amplitude=True)
 HARMONICS = np.array([1, 1, 0.7, 0.5, 0.3])  # the sizes of cos(πx), cos(2πx), ... in an effect

@@ -47,8 +47,8 @@ class Noise:
 class Learnt(Noise):
     """The noise has one learnt sd, with a log-normal prior in spreads of the readings."""
 
-    typical: float = 0.1
-    width: float = 1.4
+    typical: float = 0.14
+    width: float = 1.1
     least: float = 0.0  # a floor
 
     def __post_init__(self) -> None:

@@ -21,7 +21,7 @@ class Perhaps(NamedTuple):
 
 # A bend is log(1 + the readings' range over their distance from its pole). A pole above them says
 # that little more is to be had, which is the costlier mistake.
-BENDS = {"bend_below": Perhaps(0.25, 2.2, 0.8), "bend_above": Perhaps(0.1, 2.2, 0.8)}
+BENDS = {"bend_below": Perhaps(0.12, 2.2, 0.8), "bend_above": Perhaps(0.05, 2.2, 0.8)}
 DRIFT = Perhaps(0.3, 0.4, 0.7)  # in spreads of the readings, over the horizon
 SHAPES = {"fading": Perhaps(1, 1.0, 0.6), "reshaping": Perhaps(0.35, 0.6, 0.8)}
 INCIDENTS = {"step": Perhaps(0.004, 1.0, 0.6), "peak": Perhaps(0.02, 1.0, 0.7)}  # at any one run

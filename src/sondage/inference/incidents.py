@@ -94,7 +94,9 @@ def weighed(belief: Belief, incidents: list[Incident], rng: np.random.Generator)
     for chosen in (None, *incidents):
         added = [known.z_at(each.name, shares, each == chosen) for each in incidents]
         z = np.column_stack([cloud.z, *added])
-        grades, evidence = _regraded(wider, z, cloud.grades, rng)
+        # A peak lifts the limit on absurd readings, but the weights so far are from below it.
+        under = (wider, z) if chosen else (likelihood, cloud.z)
+        grades, evidence = _regraded(*under, cloud.grades, rng)
         chance = INCIDENTS[chosen.kind].chance if chosen else 1.0
         options.append((z, grades, evidence + np.log(chance)))
     z, grades, logs = (np.array(each) for each in zip(*options, strict=True))

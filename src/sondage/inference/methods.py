@@ -9,7 +9,7 @@ from sondage.parts import named
 
 HAND_OVER = 200  # runs: beyond them particles no longer repay their cost
 HAND_OVER_RUGGED = 20  # particles can miss a narrow maximum, or the shape of a noise field
-MEMBERS = {50: 64, 80: 32, math.inf: 16}  # by default, for up to so many runs
+MEMBERS = {20: 128, 50: 64, 80: 32, math.inf: 16}  # by default, for up to so many runs
 
 
 def _settle(method: object, **limits: tuple[int, int]) -> None:

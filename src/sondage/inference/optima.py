@@ -56,7 +56,7 @@ def examined(objective: Objective, z: np.ndarray) -> Optimum:
     known = objective.likelihood.hyperparameters
     curvatures, directions = np.linalg.eigh(objective.curvature(z))
     flat = curvatures < FLAT
-    wandering = directions[:, flat] ** 2 @ (1 / np.maximum(curvatures[flat], 1))
+    wandering = known.coupled(directions.T).T[:, flat] ** 2 @ (1 / np.maximum(curvatures[flat], 1))
     values = known.in_units(z[None])[0, known.free].tolist()
     return Optimum(
         values=dict(zip(known.free_names, values, strict=True)),

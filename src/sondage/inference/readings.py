@@ -12,8 +12,9 @@ from sondage.lazy import cached_property
 
 SAME_SETTING = 0.01  # of each range: what was achieved on a repeat is never quite the same
 AGREEMENT = 0.25  # of a reading's distance from the median
-MODESTY = 1.0  # spreads: untried settings are expected to do this much worse than those sought out
+MODESTY = 0.4  # spreads: untried settings are expected to do this much worse than those sought out
 FAR = 6.0  # a gap of this many times the span of the readings inside it sets a reading apart
+TOO_FEW = 4  # distinct values: among no more than these, none is set apart
 SHOULDER = 0.1  # of a far reading's height: if the nearest run has more, the two are a peak
 ABSURD = 1e6  # times the gap that sets a reading apart: beyond it, none is a peak
 FLANK = 2.1 * SAME_SETTING  # a neighbour this close can bear a run out
@@ -192,6 +193,17 @@ class Readings:
         digits = RESOLUTION * np.ptp(self.y[self.believable])
         return float(max(ROOM * abs(end - next_value), ROOM_IN_NOISE * noise, digits))
 
+    def _middle_half(self) -> tuple[np.ndarray, int, int]:
+        """The distinct values, and the ends of their middle half. Each setting weighs the same."""
+        values, places = np.unique(self.y, return_inverse=True)
+        if len(values) <= TOO_FEW:
+            return values, 0, len(values) - 1
+        weights = np.zeros(len(values))
+        np.maximum.at(weights, places, 1 / self.repeats[0])
+        trim = min((weights.sum() + 1) / 4, weights.sum() / 3)
+        below, above = (int((np.cumsum(weights[::way]) <= trim).sum()) for way in (1, -1))
+        return values, below, len(values) - 1 - above
+
     @cached_property
     def believable(self) -> np.ndarray:
         """Grows outward from the middle half of the distinct values, and halts at a far gap.
@@ -199,9 +211,7 @@ class Readings:
         A quantile or a MAD would shrink to the noise once a search crowds its optimum, or to 0 when
         many readings tie.
         """
-        values = np.unique(self.y)
-        low = (len(values) + 1) // 4 if len(values) > 4 else 0
-        high = len(values) - 1 - low
+        values, low, high = self._middle_half()
         while True:
             reach = FAR * (values[high] - values[low])
             wider = (

@@ -4,24 +4,11 @@ import numpy as np
 
 from sondage.space.space import Space
 
-LEAST_SIZE, MOST_SIZE = 8, 12  # runs by default, unless a choice has more levels
-REPLICATES = 3  # at the centre
 SWEEPS = 3  # of exchanges
 PLANNED_AT_ONCE = 24  # runs
 LEAST_GAP = 1e-4  # of a range: what stands for 1 / levels where the levels are many
 TYPICAL_GAP = 0.3  # of a range: gaps are divided by it, to keep their product near 1
 LARGEST_EXPONENT = 690  # a million such terms still fit in a float
-
-
-def default_size(space: Space) -> int:
-    """From 8 runs, to 12 from four variables on, and enough for each choice to be tried once."""
-    free = int((space.counts > 1).sum())
-    most_levels = int(space.counts[space.is_choice].max(initial=0))
-    return max(min(2 * free + 4, MOST_SIZE), LEAST_SIZE, most_levels + 2)
-
-
-def centre_replicates(size: int) -> int:
-    return REPLICATES if size >= LEAST_SIZE else size // 4
 
 
 def max_projection(space: Space, pool: np.ndarray, fixed: np.ndarray, count: int) -> np.ndarray:

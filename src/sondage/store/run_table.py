@@ -49,7 +49,6 @@ class RunTable:
     gains: dict[int, float] = field(default_factory=dict)  # by the number of readings then
     errors: dict[int, float] = field(default_factory=dict)
     looping: dict[int, str] = field(default_factory=dict)  # the loop that is measuring each run
-    centres_asked: int = 0
     last_ask: int = 0
     last_told: float = 0.0  # a time
     aimed_from: int = 1  # the first run that was chosen for the present goal
@@ -102,7 +101,6 @@ class RunTable:
             self._renumber(namesake)
         self.last_ask = event.run
         self.records[event.run] = Record(event.run, event.settings, event)
-        self.centres_asked += event.motive == "centre"
         if event.sheet:
             self._remember(source_name(event.sheet), SeenSheet())
         if event.loop:

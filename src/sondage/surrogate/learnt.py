@@ -57,9 +57,11 @@ def nearest_optimum(belief: Belief) -> Optimum:
 
 def described(belief: Belief, nearest: Optimum) -> dict[str, Hyperparameter]:
     known, cloud, weights = belief.likelihood.hyperparameters, belief.cloud, belief.weights
-    centre, variance = nearest.z, nearest.directions**2 @ nearest.spreads**2
+    centre = known.coupled(nearest.z)
+    axes = known.coupled((nearest.directions * nearest.spreads).T)
+    variance = (axes**2).sum(axis=0)
     if effective_share(cloud.log_weights) * len(weights) >= ENOUGH:
-        z = cloud.z[:, : known.size]
+        z = known.coupled(cloud.z[:, : known.size])
         centre = weights @ z
         variance = weights @ (z - centre) ** 2
     marks = centre + np.outer([0, -1.96, 1.96], np.sqrt(variance))
@@ -70,9 +72,10 @@ def described(belief: Belief, nearest: Optimum) -> dict[str, Hyperparameter]:
         inside = np.vstack([nearest.z, drawn[belief.likelihood.constraints.allow(drawn)]])
         marks = np.quantile(inside, QUANTILES, axis=0)
     if belief.chains is not None:
-        marks = np.quantile(belief.chains, QUANTILES, axis=(0, 1))
-        mixing = np.transpose(convergence(belief.chains)).tolist()
-    values = known.in_units(marks)[:, known.free].T.tolist()
+        chains = known.coupled(belief.chains)
+        marks = np.quantile(chains, QUANTILES, axis=(0, 1))
+        mixing = np.transpose(convergence(chains)).tolist()
+    values = known.quantiles(marks)[:, known.free].T.tolist()
     found = {}
     for i, (median, low, high), (r_hat, size) in zip(known.free, values, mixing, strict=True):
         name, unit = known.names[i], known.units[i]

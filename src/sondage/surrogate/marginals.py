@@ -31,9 +31,9 @@ def marginal(model: Surrogate, name: str) -> Marginal:
     column, effective = known.free_names.index(name), 1 / (weights @ weights)
 
     def values_at(z: np.ndarray) -> np.ndarray:
-        return known.in_units(np.tile(z[:, None], known.size))[:, known.free[column]]
+        return known.quantiles(np.tile(z[:, None], known.size))[:, known.free[column]]
 
-    centres = model.belief.cloud.z[:, column]
+    centres = known.coupled(model.belief.cloud.z)[:, column]
     if effective >= ENOUGH:
         mean = weights @ centres
         # Silverman's width, with the centres drawn in so that smoothing adds no variance.

@@ -46,7 +46,9 @@ class Predictive:
         return np.array(pooled(weights, values, np.zeros(1))) + 0.0
 
     def between(self, above: float, below: float) -> np.ndarray:
-        return self.weights @ self.frames.chance_between(self.means, self.sds, above, below)
+        chances = self.frames.chance_between(self.means, self.sds, above, below)
+        least = chances.min(axis=0)  # so that what is certain is not lost in the weights' rounding
+        return least + self.weights @ (chances - least)
 
     def interval(self) -> np.ndarray:
         """The mixture's quantile lies among its members' own, and is found by cutting that up."""

@@ -29,6 +29,7 @@ from sondage.surrogate.survey import Sites, Survey
 SLOW_FROM = 1000  # readings: an exact prediction costs their square
 LATEST = 0.3  # of the readings, by which the sds are judged
 FAR_OUT = 10.0  # standard deviations: no one member counts for more
+CHANCE_SDS = 3.0  # by which χ² may exceed its mean and still be chance
 PEAK_READINGS = 3  # two gross errors agree by chance too often for a peak to rest on fewer
 
 
@@ -180,6 +181,14 @@ class Surrogate(Mixture):
         y, is_sound = self.fitted + self.belief.residuals, ~self.belief.doubted
         errors = self.weights @ self.members.leave_one_out()[0]
         return float(np.mean(errors[is_sound] ** 2) / (np.var(y[is_sound]) or np.inf))
+
+    def is_mere_noise(self) -> bool:
+        """Whether the noise accounts for the sound readings' scatter, by a χ² test."""
+        values, noise = self.values[~self.suspicious], self.noise_sds[~self.suspicious]
+        if (freedom := len(values) - 1) < 1:
+            return False
+        allowed = 1 + CHANCE_SDS * np.sqrt(2 / freedom)
+        return bool(np.var(values, ddof=1) < allowed * np.mean(noise**2))
 
     def stands_out(self) -> bool:
         return self.unforetold < 0.5

@@ -22,7 +22,6 @@ IMPROVEMENTS = (
     acquisitions.ExpectedImprovement,
     acquisitions.ProbabilityOfImprovement,
 )
-DESIGN_FACTOR = 2  # a map's initial design, against an optimum's
 EARLIEST_STOP = 2  # initial designs: before that, a low error is not believed
 ROUGH = 0.02  # of the readings' variance, left in their leave-one-out errors
 
@@ -53,10 +52,13 @@ class Mapper(Strategy):
         return model.for_maps()
 
     def design_size(self, space: Space) -> int:
-        return DESIGN_FACTOR * super().design_size(space)
+        """From 16 runs, to 24 from four variables on, and enough to try each level twice."""
+        free = int((space.counts > 1).sum())
+        most_levels = int(space.counts[space.is_choice].max(initial=0))
+        return max(4 * min(max(free, 2), 4) + 8, 2 * most_levels + 4)
 
-    def centre_replicates(self, initial_runs: int) -> int:
-        return 0
+    def design_margin(self, size: int) -> float:
+        return 0.0
 
     def propose(self, state: State) -> Iterator[Proposal | None]:
         yield repeats.unexplained(state)

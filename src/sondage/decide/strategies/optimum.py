@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sondage.decide import doubts, repeats
+from sondage.decide import doubts, planner, repeats
 from sondage.decide.acquisitions import EGU, Acquisition, ExpectedImprovement
 from sondage.decide.conclusions import Best, Conclusion, Gauge
 from sondage.decide.gain import improvement
@@ -27,6 +27,7 @@ NEGLIGIBLE = 1e-6  # of the readings' spread: a gain that is not worth a run
 SLIGHT = 0.1  # spreads, or some 3 % of the range: with less to be had, the advice is to stop
 LARGE = 10.0  # times `gain_below`: if more than this may be had, one run's small gain is no reason
 ONE_RUN = 0.15  # of `within`: while one run should gain this much, more than all of it may be had
+LATE = 0.2  # of a campaign: too little to find a peak that is yet unseen, and to climb it too
 HOPE = 2.5  # standard deviations
 LIKELIEST, NO_CHANCE = 4, 1e-12  # runs near which the limits are sought; a chance that rounds to 0
 # Rough detail blurs where a smooth optimum lies, but helps to rank the rows of a list.
@@ -120,16 +121,20 @@ class Optimum(Strategy):
         acquisition, search = state.problem.acquisition, state.search()
         within = state.history.pending, state.where, state.usable_apart
         is_a_gain = isinstance(acquisition, EGU | ExpectedImprovement)
+        ahead = state.ahead if isinstance(acquisition, EGU) and acquisition.look_ahead else 0.0
+        if ahead > LATE and (seeking := planner.seeking(state)):
+            return seeking
         # Whatever steers, it is the gain in the best result that says when to stop.
         gainful = search.most_gainful(
-            acquisition if is_a_gain else EGU(acquisition.decisions), *within
+            acquisition if is_a_gain else EGU(acquisition.decisions), ahead, *within
         )
         if gainful is None:
             return None
         if is_a_gain:
             if gainful.score < NEGLIGIBLE * state.unit:
                 return None
-            return doubts.telling_apart(state, gainful.score) or for_gain(state, *gainful)
+            doubt = doubts.telling_apart(state, gainful.score)
+            return doubt or for_gain(state, *gainful, looks_ahead=ahead > 0)
         if (chosen := search.highest(*within)) is None:
             return None
         why = state.largest(acquisition.title, f"{chosen.score:.4g}")
@@ -182,7 +187,7 @@ class Optimum(Strategy):
     def weigh(self, state: State, tally: Tally) -> Advice:
         """Whether much is still to be had."""
         expected, show = state.proposal.gain or 0.0, state.result.show
-        gain = f"The next run is expected to gain {show(expected)}."
+        gain = f"The next run could gain {show(expected)}."
         within, low = tally.stop.within, tally.stop.gain_below
         if doubt := _nothing_found(state, tally.stop):
             return Advice(False, doubt, expected)
@@ -201,9 +206,14 @@ class Optimum(Strategy):
         return Advice(False, f"{gain} So far the best settings are {close}.", expected)
 
 
-def for_gain(state: State, point: np.ndarray, gain: float) -> Proposal:
+def for_gain(state: State, point: np.ndarray, gain: float, looks_ahead: bool = False) -> Proposal:
     quantity = f"{state.problem.acquisition.title} in the best {state.problem.result}"
-    return Proposal(point, "gain", state.largest(quantity, state.result.show(gain)), gain)
+    amount = state.result.show(gain)
+    if looks_ahead:
+        why = f"{state.largest(f'{quantity}, with runs to follow')} One alone could gain {amount}."
+    else:
+        why = state.largest(quantity, amount)
+    return Proposal(point, "gain", why, gain)
 
 
 def require_limits_met(state: State) -> None:

@@ -17,12 +17,12 @@ from sondage.errors import Exhausted, SondageError
 from sondage.gp.noise import Counts
 from sondage.inference.model import Model
 from sondage.results import Result
-from sondage.space import design
 from sondage.space.space import Space
 from sondage.surrogate.blueprint import Purpose
 from sondage.surrogate.surrogate import Surrogate
 
 GOALS: dict[str, type["Goal"]] = {}  # by their keys in campaign.toml
+DESIGN_SIZE = 5  # runs: from then on, even a rough model chooses better than a design
 LANDMARKS = 16  # points that stand for the whole space
 
 
@@ -126,10 +126,11 @@ class Strategy(ABC):
         return found
 
     def design_size(self, space: Space) -> int:
-        return design.default_size(space)
+        return DESIGN_SIZE
 
-    def centre_replicates(self, initial_runs: int) -> int:
-        return design.centre_replicates(initial_runs)
+    def design_margin(self, size: int) -> float:
+        """A run near an edge speaks for less of the space, which a small design cannot afford."""
+        return 1 / max(size, DESIGN_SIZE)
 
     def starts(self, state: State) -> np.ndarray:
         """The readings that a search starts from."""
@@ -178,7 +179,7 @@ class Strategy(ABC):
         )
 
     def _in_order(self, state: State) -> Iterator[Proposal | None]:
-        yield planner.initial(state, self.centre_replicates(state.problem.initial_runs))
+        yield planner.initial(state, self.design_margin(state.problem.initial_runs))
         if state.is_informed:
             yield from self.propose(state)
         yield planner.gap(state)
@@ -198,6 +199,6 @@ class Strategy(ABC):
             return replace(spent, expected_gain=proposal.gain, error=self.error(state))
         if not state.models.has_signal:
             return Advice(False, "There is no signal yet: no two readings differ.")
-        if proposal.motive in ("design", "centre"):
+        if proposal.motive == "design":
             return Advice(False, "The initial design is not complete.")
         return self.advise(state, tally)

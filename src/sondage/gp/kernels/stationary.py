@@ -5,7 +5,7 @@ The gap between two different levels of a choice is 1.
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
@@ -33,6 +33,9 @@ from sondage.parts import named
 LENGTH, LENGTH_SD = 0.4, 1.1  # the prior's median, in ranges, for two variables; the sd of its log
 IDLE_TAIL = 0.8  # added to that sd for long lengths, so that a variable can do nothing
 CHOICE_LENGTH = LogNormal(2.0, 0.8)  # in gaps between levels
+# Ranges are chosen with one purpose, so a response that is smooth along some tends to be along all.
+ALIKE, ALIKENESS = LogNormal(0.25, 0.9, 1.5), 0.5  # for one variable; the correlation of two
+GROWTH = 0.6  # the median grows with this power of the number of variables
 
 Cotangents = tuple[np.ndarray, dict[str, np.ndarray]]  # a gradient by r², and one by theta
 
@@ -194,7 +197,13 @@ class TwoScale(Stationary):
         checks.positive(self.width, "width")
 
     def parameters(self, frame: Frame) -> Parameters:
-        return super().parameters(frame) | {"detail": Parameter(LogNormal(self.detail, self.width))}
+        usual = super().parameters(frame)
+        count = usual["length"].size + usual["choice_length"].size
+        prior = replace(ALIKE, median=ALIKE.median * count**GROWTH)
+        return usual | {
+            "length": replace(usual["length"], prior=prior, correlation=ALIKENESS),
+            "detail": Parameter(LogNormal(self.detail, self.width)),
+        }
 
     def profile(self, squared: np.ndarray, theta: Theta) -> np.ndarray:
         smooth, rough = matern(squared, math.inf), matern(squared, 1.5, self.fineness)
