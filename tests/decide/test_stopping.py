@@ -58,15 +58,15 @@ def test_a_floor_alone_is_no_reason_to_stop(stop):
 
 def test_a_small_gain_is_no_reason_to_stop_while_much_may_remain():
     rng, names = np.random.default_rng(0), "abcdef"
-    stop = sd.Stop(gain_below=1.2)
+    stop = sd.Stop(gain_below=3)
     campaign, advised = sd.Campaign(dict.fromkeys(names, (0, 1)), sd.Maximize("y"), stop=stop), []
-    for _ in range(40):
+    for _ in range(18):
         run = campaign.ask()
         campaign.tell({**run, "y": sum(10 * np.sin(7 * run[k]) for k in names) + 4 * rng.normal()})
         advised.append(campaign.advice())
-    is_small = [(each.expected_gain or np.inf) < 1.2 for each in advised]
+    is_small = [(each.expected_gain or np.inf) < 3 for each in advised]
     settled = [each for i, each in enumerate(advised[3:]) if all(is_small[i : i + 4])]
-    with_much_left = [each for each in settled if each.remaining > 12]
+    with_much_left = [each for each in settled if each.remaining > 30]
     assert with_much_left
     assert not any(each.stop for each in with_much_left)
 

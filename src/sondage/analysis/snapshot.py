@@ -12,7 +12,7 @@ from sondage.analysis.spans import SET_ASIDE
 from sondage.analysis.spending import Spending
 from sondage.checks import within
 from sondage.decide.limits import Limit, Limits
-from sondage.decide.state import FAILURE_RADIUS, Failures, History, Problem, State
+from sondage.decide.state import FAILURE_RADIUS, MAX_FAILURES, Failures, History, Problem, State
 from sondage.decide.stopping import Advice, Tally
 from sondage.errors import SondageError
 from sondage.inference.belief import SUSPECT
@@ -185,13 +185,19 @@ class Snapshot:
 
     @cached_property
     def _failures(self) -> Failures:
-        """A failure of no stated cause is put down to the instrument until two lie close."""
+        """A failure of no stated cause is put down to the instrument until two lie close.
+
+        Or until a few follow each other: either runs still work elsewhere, or one there will tell.
+        """
         lost = [record for record in self.lost if record.cause != "instrument"]
         points = self._points(lost)
         blamed = np.array([record.cause == "conditions" for record in lost], bool)
         are_close = distances(self.spec.space, points, points) <= FAILURE_RADIUS
         clustered = are_close.sum() > len(points)  # each is close to itself
-        return Failures(all=points, informative=points[blamed | clustered])
+        worked_before = np.searchsorted(sorted(r.run for r in self.done), [r.run for r in lost])
+        in_a_row = np.bincount(worked_before)[worked_before]
+        is_streak = (in_a_row > 1) & (in_a_row < MAX_FAILURES)
+        return Failures(all=points, informative=points[blamed | clustered | is_streak])
 
     def _expected(self, record: Record) -> tuple[float, float]:
         is_of_this_goal = record.run >= self.run_table.aimed_from

@@ -8,6 +8,7 @@ from typing import Any
 
 from sondage.campaign.asker import Asker
 from sondage.checks import within
+from sondage.decide.state import MAX_FAILURES
 from sondage.decide.stopping import Advice
 from sondage.errors import Exhausted, RunFailed, SondageError
 from sondage.inference.threads import one_thread
@@ -16,7 +17,6 @@ from sondage.spec.columns import by_name
 from sondage.spec.specification import Spec
 from sondage.store import intake
 
-MAX_FAILURES = 5  # in a row: by then the instrument is the likelier cause
 CONDITIONS = 0.25  # of a failure: those that the conditions explain are part of the search
 
 Started = tuple[Run, Spec]  # with the specification that it was asked under

@@ -13,6 +13,7 @@ from sondage.space import design
 from sondage.space.domains import Domain, clearance, distances
 
 DESIGN_POOL = 1024  # points, among which a design's are chosen
+GAPS = 6  # the largest, of which the cheapest is filled if runs have a cost
 PROJECTED = 300  # runs: beyond them every projection is full, and the plain distance will do
 
 
@@ -44,20 +45,24 @@ def seeking(state: State) -> Proposal | None:
     runs = len(state.history.tried)
     if runs >= runs_to_exclude(state.domain.space) or not state.model.is_mere_noise():
         return None
-    if (point := _space_filling(state, 1, state.strategy.design_margin(runs))) is None:
+    if (point := _filling_a_gap(state, state.strategy.design_margin(runs))) is None:
         return None
     why = "The readings differ by no more than their noise, so this one fills the largest gap."
     return Proposal(point, "no signal", why)
 
 
 def gap(state: State) -> Proposal | None:
-    point = _space_filling(state, 1)
+    point = _filling_a_gap(state)
     if point is None and (point := _least_repeated(state)) is None:
         return None
     if not state.is_informed:
         return Proposal(point, "no signal", "It fills the largest gap.")
     why = "No run is expected to gain anything, so this one fills the largest gap."
     return Proposal(point, "gap", why, gain=0.0)
+
+
+def _filling_a_gap(state: State, margin: float = 0.0) -> np.ndarray | None:
+    return _space_filling(state, GAPS if state.problem.price else 1, margin)
 
 
 def _space_filling(state: State, count: int, margin: float = 0.0) -> np.ndarray | None:

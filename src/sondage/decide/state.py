@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 APART = 0.03  # of a range: open runs are kept this far apart while there is room
 FAILURE_RADIUS = 0.1  # of a range: the reach of a repeated failure, until a model knows better
+MAX_FAILURES = 5  # in a row: by then the instrument is the likelier cause
 USUAL_BUDGET = 40  # runs, where none is given. Near it and beyond, a third more are expected
 CONTENDERS = 128  # the best runs, which alone are weighed as decisions
 DECIDING, DESIGNING, SEARCHING, WEIGHING = 1, 2, 3, 4  # each has random numbers of its own

@@ -38,6 +38,8 @@ def numbering(
     for i, number in numbers.items():
         if str(number) in renumbered and not (i in exact and not named[i].results):
             runs[i] = renumbered[str(number)]
+        elif i not in runs and (run := _renumbered_elsewhere(rows[i], run_table)):
+            runs[i] = run
     rest = {i: record for i, record in named.items() if i not in runs}
     near = set(filter(could_be_achieved, rest))
     if not runs and 2 * len(near) < len(numbers):
@@ -52,6 +54,16 @@ def numbering(
         if _form(record) in proven_forms or is_mended_export or is_as_achieved:
             runs[i] = record.run
     return Numbering(runs, {i: record.run for i, record in rest.items() if i not in runs})
+
+
+def _renumbered_elsewhere(row: SheetRow, run_table: RunTable) -> int | None:
+    """The run that this very row became in another sheet, of which this one may be a copy."""
+    for sheet in run_table.sheets.values():
+        record = run_table.records.get(sheet.numbers.get(str(row.number), 0))
+        is_ours = record and record.run != row.number and _has_its_readings(row, record)
+        if record and is_ours and all(has_had(record, *cell) for cell in row.settings.items()):
+            return record.run
+    return None
 
 
 def written_to(record: Record) -> str:

@@ -13,7 +13,7 @@ from sondage.space.space import Settings
 from sondage.space.variables import Real
 
 NOISE = 1.0  # percentage points of yield
-GARBAGE_RUN = 17
+GARBAGE_RUN = 30
 GARBAGE_SHARE = 0.35  # as if a bubble had filled most of the sample loop
 
 
