@@ -69,8 +69,8 @@ def best_peer(pairs, each=False):
     return max(pairs, key=lambda name: log_ratios(pairs[name], each)[0].mean())
 
 
-def against_best(title, results, least=ENOUGH):
-    pairs = rivals(results, least)
+def against_best(title, results):
+    pairs = rivals(results)
     cells = [title]
     for each in (False, True):
         name = best_peer(pairs, each)
@@ -102,9 +102,9 @@ def headline(results):
     rows = [against_best(f"{runs} runs", noise[noise.runs == runs]) for runs in JUDGED]
     rows.append(against_best("40 runs, held-out families", held))
     rows.append(against_best("40 runs in batches of 4", last[last.condition == "batch"]))
-    for peer in sorted({"botorch", "pursuit"} & set(gross["product"])):
+    for peer in sorted({"botorch", "pursuit"} & set(rivals(gross))):
         both = gross[gross["product"].isin(["sondage", peer])]
-        rows.append(against_best("40 runs with gross errors", both, least=1))
+        rows.append(against_best("40 runs with gross errors", both))
     table(["Against the best peer", "Families' means", "Each problem's own"], rows)
     print("Runs to match the best peer's regret at 40:", runs_to_match(noise), end="\n\n")
 
