@@ -17,7 +17,7 @@ from sondage.inference.model import Model
 from sondage.inference.particles import Cloud
 from sondage.inference.readings import Readings, Scaling
 
-LAYOUT = 2  # a belief that was saved in another is not read
+LAYOUT = 3  # a belief that was saved in another is not read
 
 
 def to_bytes(belief: Belief) -> bytes:
